@@ -1,0 +1,1 @@
+"""A small language for probability models, compiled to native MCMC samplers."""

@@ -1,0 +1,1 @@
+"""The `mcmcdsl` command: a thin layer over the Python API."""

@@ -1,0 +1,1 @@
+"""From loop nests to Python source and to LLVM IR."""

@@ -1,0 +1,1 @@
+"""Reading data files and binding them to a model's declarations."""

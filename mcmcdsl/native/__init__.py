@@ -1,0 +1,1 @@
+"""Machine code: loading, caching, and the routines that generated code calls."""

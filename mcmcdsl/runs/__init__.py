@@ -1,0 +1,1 @@
+"""Driving chains, judging their draws, and storing them."""

@@ -1,0 +1,34 @@
+"""What sampling produces."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from mcmcdsl.target import Floats, Variable
+
+
+@dataclass(frozen=True)
+class Moments:
+    """The running mean and sd of a variable whose draws are not all kept, in its own shape."""
+
+    mean: Floats
+    sd: Floats
+
+
+@dataclass
+class Run:
+    sampler: str
+    seed: int
+    options: dict[str, Any]  # as the user gave them; plain JSON values
+    variables: tuple[Variable, ...]
+    draws: dict[str, Floats]  # (chain, draw, *shape), for the variables that are kept
+    moments: dict[str, Moments]  # for the others
+    stats: dict[str, Floats]  # (chain, draw), under ArviZ's names: lp, acceptance_rate, diverging, ...
+    last: Floats  # (chain, own_size): where each chain ended
+    thin: int
+    acceptance_rate: float
+    divergences: int
+    evaluations: int
+    seconds: dict[str, float]  # compile, warmup, sampling
+    problems: list[str] = field(default_factory=list)  # why the draws should not be trusted
+    notes: list[str] = field(default_factory=list)  # what was chosen, and why
+    interrupted: bool = False

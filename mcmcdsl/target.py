@@ -1,0 +1,180 @@
+"""The compiled target: all that samplers know of a model.
+
+A state has two forms, both flat float64 vectors:
+
+- *free*: `dim` unconstrained coordinates, then `discrete` whole numbers;
+- *own*: `own_size` values, the parameters on the model's own scale, in row-major order.
+
+Every routine is the C function `double routine(void *environment, double *a, double *b, int64 site)`.
+It never raises or allocates, and it leaves `a` unchanged. Densities are -inf where the model forbids
+a state or gives NaN.
+
+| Routine         | a    | b (written)            | Returns                                             |
+|-----------------|------|------------------------|-----------------------------------------------------|
+| `density`       | free |                        | log density, Jacobian included                      |
+| `gradient`      | free | `dim` derivatives      | the same                                            |
+| `own_density`   | own  |                        | log density, no Jacobian                            |
+| `own_gradient`  | own  | `own_size` derivatives | the same                                            |
+| `constrain`     | free | own                    |                                                     |
+| `unconstrain`   | own  | free                   |                                                     |
+| `record`        | free | `record_size` values   |                                                     |
+| `initialise`    | free | free                   | `a`, with the model's `init` statements applied     |
+| `draw_prior`    | free | free                   | `a`, with each element that has a prior drawn anew  |
+| `violation`     | free |                        | 0 where the density is positive; else more, falling |
+|                 |      |                        | as fewer conditions fail, and fail by less          |
+| `hierarchy`     | free | `dim` locations, then  | see `Workspace.centring`                            |
+|                 |      | `dim` log scales       |                                                     |
+"""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Literal, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcmcdsl.errors import UserError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Axis:
+    size: int
+    name: str | None = None  # the size's name in the model, such as J
+    labels: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A recorded quantity: a stretch of the vector that `record` writes. Parameters come first."""
+
+    name: str
+    role: Literal["parameter", "expect", "energy"]
+    axes: tuple[Axis, ...]
+    offset: int
+    integer: bool = False
+    period: tuple[float, float] | None = None  # the window [a, b) of a periodic parameter
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.size for axis in self.axes)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+
+class Routine(Protocol):
+    """A native function with one chain's environment. Keep it alive while its addresses are in use."""
+
+    @property
+    def function(self) -> int: ...
+
+    @property
+    def environment(self) -> int: ...
+
+    def __call__(self, a: Floats, b: Floats | None = None, site: int = 0) -> float: ...
+
+
+@dataclass(frozen=True)
+class Move:
+    """A Metropolis-Hastings move on the own scale, tried at sites 0 .. `sites` - 1 in turn.
+
+    `propose(x, y, site)` finds y equal to x, writes the candidate into y, and lists the positions
+    that it wrote in `Workspace.moved`. The log acceptance ratio is the sum of
+
+    - what `propose` returns (-inf ends the attempt at once);
+    - `log_ratio(x, y, site)`, if there is one;
+    - `own_density(y) - own_density(x)`, unless the move is `local`, when `propose` includes it.
+
+    If `needs_gradient`, x and y are twice `own_size` long, and the second halves hold `own_gradient`:
+    of x before `propose`, and of y before `log_ratio`.
+    """
+
+    sites: int
+    propose: Routine
+    log_ratio: Routine | None = None
+    local: bool = False
+    needs_gradient: bool = False
+    steps: Floats | None = None  # a walk's scale at each site, for warm-up to tune in place
+    written_by_user: bool = False
+
+
+class Workspace(Protocol):
+    """One chain's scratch memory, and the inputs that its routines read."""
+
+    @property
+    def generator(self) -> NDArray[np.uint64]:
+        """The state of the generator that routines draw from, to be seeded in place."""
+
+    @property
+    def centring(self) -> Floats:
+        """Weights a (row 0) and b (row 1) of each free coordinate, all 1 at first; set in place.
+
+        A hierarchical coordinate whose centred value is u, with location m and log scale s, is sampled
+        as q = a m + (u - m) exp((b - 1) s). So 1, 1 is centred and 0, 0 non-centred. Its m and s depend
+        on the model's values alone, not on the weights. Other coordinates have m = s = 0.
+        """
+
+    @property
+    def moved(self) -> Floats:
+        """How many positions the last `propose` wrote, then those positions, from 0."""
+
+    def routine(self, name: str) -> Routine:
+        """A routine of the table above. Its first use in a process compiles it, or loads it."""
+
+    def moves(self, proposals: bool) -> list[Move]:
+        """The model's proposals, if asked for, then default moves for the discrete elements left."""
+
+
+class CompiledTarget(Protocol):
+    @property
+    def dim(self) -> int: ...
+
+    @property
+    def discrete(self) -> int: ...
+
+    @property
+    def own_size(self) -> int: ...
+
+    @property
+    def record_size(self) -> int: ...
+
+    @property
+    def variables(self) -> tuple[Variable, ...]: ...
+
+    @property
+    def smooth(self) -> bool:
+        """Whether the density has a gradient, and no jump, in the continuous parameters."""
+
+    @property
+    def has_proposals(self) -> bool: ...
+
+    @property
+    def has_init(self) -> bool: ...
+
+    @property
+    def hierarchical(self) -> Ints:
+        """The free coordinates whose centring can be chosen."""
+
+    @property
+    def periods(self) -> Floats:
+        """The period of the density along each of the `dim` coordinates; 0 where there is none."""
+
+    @property
+    def unproposed(self) -> Ints:
+        """The continuous free coordinates that no `proposal` moves."""
+
+    @property
+    def compile_seconds(self) -> float:
+        """Time spent so far on compiling and loading, which is not the samplers' time."""
+
+    def workspace(self) -> Workspace: ...
+
+    def coordinate_name(self, coordinate: int) -> str:
+        """The parameter, or its element, that a free coordinate belongs to."""
+
+    def zero_density_error(self, free: Floats) -> UserError:
+        """Names the statement and row that make the density zero at this state."""
