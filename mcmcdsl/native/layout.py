@@ -1,0 +1,67 @@
+"""The memory that Python shares with precompiled functions."""
+
+import ctypes
+from typing import Any, ClassVar, TypeAlias, dataclass_transform
+
+import numpy as np
+from numpy.typing import NDArray
+
+Word: TypeAlias = np.uint64
+FloatPointer: TypeAlias = NDArray[np.float64]
+IntPointer: TypeAlias = NDArray[np.int64]
+WordPointer: TypeAlias = NDArray[np.uint64]
+
+_ROUTINE = ctypes.CFUNCTYPE(
+    ctypes.c_double, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64
+)
+
+
+class _Number:
+    """A field that native code may change, and so is always read from the shared words."""
+
+    def __init__(self, slot: int, kind: type) -> None:
+        self.slot, self.kind = slot, kind
+        self.view = "_floats" if kind is float else "_words"
+
+    def __get__(self, struct: Any, owner: type) -> Any:
+        return self.kind(getattr(struct, self.view)[self.slot])
+
+    def __set__(self, struct: Any, value: Any) -> None:
+        getattr(struct, self.view)[self.slot] = self.kind(value)
+
+
+class _Pointer:
+    """A field that keeps its array or struct alive. Native code cannot point it elsewhere."""
+
+    def __init__(self, slot: int, name: str) -> None:
+        self.slot, self.name = slot, name
+
+    def __set__(self, struct: Any, value: Any) -> None:
+        vars(struct)[self.name] = value
+        struct._words[self.slot] = value.address if isinstance(value, Struct) else value.ctypes.data
+
+
+@dataclass_transform(kw_only_default=True)
+class Struct:
+    """A C struct of 8-byte fields, declared like a dataclass: numbers, pointers and other structs."""
+
+    _defaults: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls) -> None:
+        cls._defaults = {name: vars(cls)[name] for name in cls.__annotations__ if vars(cls).get(name)}
+        for slot, (name, kind) in enumerate(cls.__annotations__.items()):
+            setattr(cls, name, _Number(slot, kind) if kind in (float, int, bool) else _Pointer(slot, name))
+
+    def __init__(self, **fields: Any) -> None:
+        # A spare cache line keeps other threads' structs from sharing one with this.
+        self._as_parameter_ = (ctypes.c_int64 * (len(type(self).__annotations__) + 8))()
+        self.address = ctypes.addressof(self._as_parameter_)
+        raw = memoryview(self._as_parameter_).cast("B")
+        self._words, self._floats = raw.cast("q"), raw.cast("d")
+        for name, value in (self._defaults | fields).items():
+            setattr(self, name, value)
+
+
+def call(function: int, environment: int, a: FloatPointer, b: FloatPointer, site: int) -> float:
+    """Calls a routine of a compiled target by its addresses."""
+    return float(_ROUTINE(function)(environment, a.ctypes.data, b.ctypes.data, site))

@@ -1,0 +1,83 @@
+"""Random numbers for native code: xoshiro256++ (Blackman and Vigna), and a ziggurat for normals."""
+
+import math
+
+import numpy as np
+
+from mcmcdsl.native.layout import FloatPointer, Word, WordPointer
+
+STATE_WORDS = 4
+
+_LAYERS = 256
+_TAIL_START = 3.654152885361009  # makes the layers, all of one area, close exactly at the peak
+
+
+def seeded(seed: np.random.SeedSequence) -> WordPointer:
+    return seed.generate_state(STATE_WORDS, np.uint64).astype(np.uint64, copy=False)
+
+
+def next_word(state: WordPointer) -> Word:
+    a, b, c, d = state[0], state[1], state[2], state[3]
+    total = np.add(a, d)  # np.add wraps without a warning
+    result: Word = np.add(total << 23 | total >> 41, a)
+    c ^= a
+    d ^= b
+    state[0] = a ^ d
+    state[1] = b ^ c
+    state[2] = c ^ b << 17
+    state[3] = d << 45 | d >> 19
+    return result
+
+
+def uniform(state: WordPointer) -> float:
+    """Uniform on (0, 1), ends excluded."""
+    return (float(np.int64(next_word(state) >> 12)) + 0.5) * 2.0**-52
+
+
+def exponential(state: WordPointer) -> float:
+    return -math.log(uniform(state))
+
+
+def _layer_edges() -> FloatPointer:
+    """Half-widths of the layers under exp(-x²/2), from the base (which holds the tail too) up."""
+    height = math.exp(-0.5 * _TAIL_START**2)
+    area = _TAIL_START * height + math.sqrt(math.pi / 2) * math.erfc(_TAIL_START / math.sqrt(2))
+    edges = [area / height, _TAIL_START]
+    while len(edges) < _LAYERS:
+        height += area / edges[-1]
+        edges.append(math.sqrt(-2 * math.log(height)))
+    return np.array([*edges, 0.0])
+
+
+_EDGES = _layer_edges()
+_HEIGHTS = np.exp(-0.5 * _EDGES**2)
+
+
+def normal(state: WordPointer) -> float:
+    """A standard normal. The first try, which 99% of calls end with, is kept small enough to inline."""
+    layer, x = _point_in_layer(state)
+    return x if abs(x) < _EDGES[layer + 1] else _normal_near_edge(state, layer, x)
+
+
+def _point_in_layer(state: WordPointer) -> tuple[int, float]:
+    word = np.int64(next_word(state))
+    layer = int(word & _LAYERS - 1)
+    return layer, (float(word >> 12) + 0.5) * 2.0**-51 * _EDGES[layer]
+
+
+def _normal_near_edge(state: WordPointer, layer: int, x: float) -> float:
+    while abs(x) >= _EDGES[layer + 1]:
+        if layer == 0:
+            return math.copysign(_normal_tail(state), x)
+        height = _HEIGHTS[layer] + uniform(state) * (_HEIGHTS[layer + 1] - _HEIGHTS[layer])
+        if height < math.exp(-0.5 * x * x):
+            break
+        layer, x = _point_in_layer(state)
+    return x
+
+
+def _normal_tail(state: WordPointer) -> float:
+    while True:
+        excess = exponential(state) / _TAIL_START
+        if 2 * exponential(state) > excess * excess:
+            return _TAIL_START + excess
