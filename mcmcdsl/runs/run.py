@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from mcmcdsl.runs.diagnostics import Diagnostics
 from mcmcdsl.target import Floats, Variable
 
 
@@ -32,3 +33,4 @@ class Run:
     problems: list[str] = field(default_factory=list)  # why the draws should not be trusted
     notes: list[str] = field(default_factory=list)  # what was chosen, and why
     interrupted: bool = False
+    diagnostics: dict[str, Diagnostics] = field(default_factory=dict)  # of exactly `draws`, where known

@@ -1,0 +1,19 @@
+"""Where the grammar and the example models are."""
+
+from pathlib import Path
+
+_PACKAGE = Path(__file__).resolve().parent
+
+
+def _folder(name: str) -> Path:
+    """A wheel holds these folders inside the package; a checkout, beside it."""
+    installed = _PACKAGE / name
+    return installed if installed.is_dir() else _PACKAGE.parent / name
+
+
+def grammar_path() -> Path:
+    return _folder("grammar") / "mcmcdsl.lark"
+
+
+def models_folder() -> Path:
+    return _folder("models")

@@ -1,0 +1,58 @@
+"""The table of a run: one row for each element of each recorded variable."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from mcmcdsl.runs.diagnostics import Diagnostics, diagnose_variables
+from mcmcdsl.runs.run import Moments, Run
+from mcmcdsl.target import Floats, Variable
+
+COLUMNS = Diagnostics._fields
+
+
+def element_name(variable: Variable, element: int) -> str:
+    """Such as `mu`, `x[2,3]` or `alpha[Aitkin]`, for an element counted from 0 in row-major order."""
+    index = np.unravel_index(element, variable.shape)
+    parts = (
+        axis.labels[k] if axis.labels else str(k + 1) for axis, k in zip(variable.axes, index, strict=True)
+    )
+    return _indexed(variable.name, tuple(parts))
+
+
+def element_names(variable: Variable) -> Iterator[str]:
+    axes = (axis.labels or map(str, range(1, axis.size + 1)) for axis in variable.axes)
+    return (_indexed(variable.name, parts) for parts in product(*axes))
+
+
+def _indexed(name: str, parts: tuple[str, ...]) -> str:
+    return f"{name}[{','.join(parts)}]" if parts else name
+
+
+@dataclass(frozen=True)
+class Summary:
+    variables: tuple[Variable, ...]
+    statistics: dict[str, Diagnostics]
+
+    def names(self) -> list[str]:
+        return [name for variable in self.variables for name in element_names(variable)]
+
+    def values(self) -> Floats:
+        """Shaped (element, column)."""
+        blocks = [np.array(self.statistics[variable.name]) for variable in self.variables]
+        return np.concatenate([np.empty((len(COLUMNS), 0)), *blocks], axis=1).T
+
+
+def summarise(run: Run) -> Summary:
+    """Computes only what `run.diagnostics` lacks, and adds it there."""
+    lacking = [variable for variable in run.variables if variable.name not in run.diagnostics]
+    run.diagnostics.update(diagnose_variables(lacking, run.draws))
+    from_moments = {name: _from_moments(moments) for name, moments in run.moments.items()}
+    return Summary(run.variables, from_moments | run.diagnostics)
+
+
+def _from_moments(moments: Moments) -> Diagnostics:
+    unknown = np.full(moments.mean.size, np.nan)
+    return Diagnostics(moments.mean.ravel(), moments.sd.ravel(), *[unknown] * (len(COLUMNS) - 2))
