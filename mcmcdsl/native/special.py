@@ -14,7 +14,7 @@ STIRLING_START = 8  # from here on, those terms give every digit
 _BESSEL_ASYMPTOTIC_START = 25.0
 
 
-def lgamma(x: float) -> float:
+def log_abs_gamma(x: float) -> float:
     """C's lgamma, for Python, whose own raises where this is infinite."""
     at_pole = x <= 0 and (x == -math.inf or x % 1 == 0)
     return math.inf if at_pole or x > 1e305 else math.lgamma(x)

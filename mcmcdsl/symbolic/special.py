@@ -64,7 +64,7 @@ Log1mExp = function(
 )
 
 Digamma = function("digamma", special.digamma, None, sympy.digamma)
-LGamma = function("lgamma", special.lgamma, lambda x: [Digamma(x)], sympy.loggamma, operation="lgamma")
+LGamma = function("lgamma", special.log_abs_gamma, lambda x: [Digamma(x)], sympy.loggamma, operation="lgamma")
 
 
 def _stirling_error(x: Expr) -> Expr:
