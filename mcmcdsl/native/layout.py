@@ -1,7 +1,7 @@
 """The memory that Python shares with precompiled functions."""
 
 import ctypes
-from typing import Any, ClassVar, TypeAlias, dataclass_transform
+from typing import Annotated, Any, ClassVar, TypeAlias, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,10 @@ Word: TypeAlias = np.uint64
 FloatPointer: TypeAlias = NDArray[np.float64]
 IntPointer: TypeAlias = NDArray[np.int64]
 WordPointer: TypeAlias = NDArray[np.uint64]
+
+LANES = 8
+Lanes: TypeAlias = Annotated[NDArray[np.float64], "a SIMD register; it has +, - and *"]
+LanePointer: TypeAlias = Annotated[NDArray[np.float64], "indexed by register"]
 
 _ROUTINE = ctypes.CFUNCTYPE(
     ctypes.c_double, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64
@@ -65,3 +69,32 @@ class Struct:
 def call(function: int, environment: int, a: FloatPointer, b: FloatPointer, site: int) -> float:
     """Calls a routine of a compiled target by its addresses."""
     return float(_ROUTINE(function)(environment, a.ctypes.data, b.ctypes.data, site))
+
+
+def invoke(function: int, struct: int) -> float:
+    """Calls the native form of a function from a struct to a float, by their addresses."""
+    return float(ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)(function)(struct))
+
+
+def call_blas(
+    function: int, n: int, k: int, m: int, a: FloatPointer, b: FloatPointer, c: FloatPointer
+) -> int:
+    """Calls a C function of three sizes and three arrays by its address."""
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * 3, *[ctypes.c_void_p] * 3)
+    return int(prototype(function)(n, k, m, a.ctypes.data, b.ctypes.data, c.ctypes.data))
+
+
+def lanes(vector: FloatPointer) -> LanePointer:
+    """Views a vector as SIMD registers. Its length and its address must be multiples of their size."""
+    return vector.reshape(-1, LANES)
+
+
+def broadcast(value: float) -> Lanes:
+    return np.full(LANES, value)
+
+
+def total(values: Lanes) -> float:
+    return float(values.sum())
+
+
+INTRINSICS = (call, call_blas, invoke, lanes, broadcast, total)

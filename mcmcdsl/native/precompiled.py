@@ -21,7 +21,7 @@ import numpy as np
 
 from mcmcdsl.native import cache as disk
 from mcmcdsl.native import loader
-from mcmcdsl.native.layout import FloatPointer, IntPointer, Struct, Word, WordPointer, call
+from mcmcdsl.native.layout import INTRINSICS, FloatPointer, IntPointer, Struct, Word, WordPointer
 
 __all__ = ["FloatPointer", "IntPointer", "Word", "WordPointer", "address", "native", "unordered_sums"]
 
@@ -29,7 +29,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _ENTRY = "entry"
-_TOOLCHAIN = [Path(__file__).with_name(name) for name in ("layout.py", "loader.py", "translation.py")]
+_TOOLCHAIN = [Path(__file__).with_name(name) for name in ("layout.py", "translation.py", "intrinsics.py")]
 _SCALARS = {
     float: ctypes.c_double,
     int: ctypes.c_int64,
@@ -115,7 +115,7 @@ def _object_code(function: Any) -> bytes:
 
 def _reach(item: Any, reached: dict[Any, None]) -> None:
     """Adds the functions and structs that `item` needs, each after those that it needs in turn."""
-    if item in reached or item is call:
+    if item in reached or item in INTRINSICS:
         return
     read = _globals_read(item) if isinstance(item, FunctionType) else ()
     for needed in (*item.__annotations__.values(), *read):
