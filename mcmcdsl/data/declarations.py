@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from mcmcdsl.errors import Span
-from mcmcdsl.target import Floats
+from mcmcdsl.target import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -38,3 +38,4 @@ class BoundData:
     sizes: dict[str, Size] = field(default_factory=dict)  # those that data types declared
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by the name of the size
     origins: dict[str, str] = field(default_factory=dict)  # such as 'column "Rain (dm)" of harvest.csv'
+    rows: dict[str, Ints] = field(default_factory=dict)  # each value's row in its file, for table columns

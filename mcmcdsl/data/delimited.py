@@ -1,0 +1,147 @@
+"""CSV, TSV and their kin. Small files never load pandas; large regular ones are split by it."""
+
+import csv
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from mcmcdsl.data import tables
+from mcmcdsl.data.cells import MISSING, is_number
+from mcmcdsl.data.fields import DecimalMark, Field, Group, Wanted, folded
+from mcmcdsl.errors import DataError
+
+LARGE_BYTES = 1 << 21  # about where pandas repays the time of its import
+_SEPARATORS = ",;\t| "
+_HEAD_BYTES = 1 << 20
+
+
+def read_delimited(path: Path, wanted: Wanted) -> list[Group]:
+    content = _content(path)
+    heads = _heads(content)
+    separator = max(heads, key=lambda separator: _fitness(separator, heads[separator], wanted))
+    mark = _mark(separator, heads[separator])
+    if (
+        len(content) > LARGE_BYTES
+        and mark != separator
+        and (group := _read_regular(str(path), content, separator, heads[separator], wanted, mark))
+    ):
+        return [group]
+    return [tables.read_table(str(path), _sheet(path, content, separator), wanted, mark)]
+
+
+def read_delimited_grid(path: Path, key: str, rank: int) -> Field:
+    content = _content(path)
+    heads = _heads(content)
+
+    def numeric_share(separator: str) -> tuple[float, int]:
+        last = [cell for row in heads[separator][-5:] for cell in row if cell.strip()]
+        return sum(map(is_number, last)) / max(1, len(last)), len(last) if rank > 1 else -len(last)
+
+    separator = max(heads, key=numeric_share)
+    sheet = _sheet(path, content, separator)
+    if len(sheet) == 1 and separator != "," and len(heads[","][0]) == 2 and rank == 1:
+        sheet = heads[","]
+    return tables.read_grid(str(path), key, sheet, rank, _mark(separator, sheet))
+
+
+def has_column(path: Path, wanted: Wanted) -> bool:
+    return any(tables.named(row, wanted) for head in _heads(_content(path)).values() for row in head)
+
+
+def _content(path: Path) -> bytes:
+    content = path.read_bytes()
+    if not content or content.isspace():
+        raise DataError(f"{path} is empty")
+    return content
+
+
+def _rows(content: bytes, separator: str, strict: bool) -> Iterator[list[str]]:
+    lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
+    if separator == " ":
+        lines = map(str.strip, lines)
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _heads(content: bytes) -> dict[str, list[list[str]]]:
+    """The first rows, as each separator would split them."""
+    heads = {}
+    for separator in _SEPARATORS:
+        if separator in ",;" or separator.encode() in content[:_HEAD_BYTES]:
+            try:
+                heads[separator] = list(islice(_rows(content, separator, strict=False), tables.HEAD_ROWS))
+            except csv.Error:  # a cell of more than 128 KB: not this separator
+                heads[separator] = [[]]
+    return heads
+
+
+def _fitness(separator: str, head: list[list[str]], wanted: Wanted) -> tuple[int, bool, bool, int]:
+    """The right separator shows the model's names, and splits the rows as it splits the header."""
+    top = tables.find_header(head, wanted)
+    width = len(head[top])
+    body = [len(row) for row in head[top + 1 :] if row]
+    regular = body.count(width) >= 0.9 * len(body)
+    return tables.named(head[top], wanted), width > 1 and separator != " ", regular, width
+
+
+def _mark(separator: str, head: list[list[str]]) -> DecimalMark:
+    """Semicolons, and numbers such as 1,234, come from both conventions."""
+    doubtful = separator == ";" or any("," in cell and is_number(cell) for row in head for cell in row)
+    return tables.sheet_mark(head, otherwise="unknown" if doubtful else ".")
+
+
+def _sheet(path: Path, content: bytes, separator: str) -> list[list[str]]:
+    sheet: list[list[str]] = []
+    # Spaces after a closing quote are harmless, but a strict reader refuses them.
+    content = re.sub(rb'" +(?=[,;\t|\r\n]|\Z)', b'"', content)
+    try:
+        sheet.extend(_rows(content, separator, strict=True))
+    except csv.Error as error:
+        raise DataError(
+            f"row {len(sheet) + 1} of {path} cannot be split into cells: {error}",
+            fix="Look there for a quotation mark that is never closed.",
+        ) from None
+    return sheet
+
+
+def _read_regular(
+    name: str, content: bytes, separator: str, head: list[list[str]], wanted: Wanted, mark: DecimalMark
+) -> Group | None:
+    """The table as pandas splits it, or None if some row is blank, short or long, and needs a closer look."""
+    import pandas
+
+    top = tables.find_header(head, wanted)
+    header, width = tables.header_names(head[top]), len(head[top])
+    labelled = {folded(key) for key, want in wanted.items() if want.labels}
+    content = content.rstrip(b"\r\n")
+    try:
+        with warnings.catch_warnings(action="error", category=pandas.errors.ParserWarning):
+            frame = pandas.read_csv(
+                io.BytesIO(content),
+                sep=separator,
+                skiprows=top + 1,
+                names=range(width),
+                index_col=False,
+                dtype={k: "category" for k, key in enumerate(header) if folded(key) in labelled},
+                decimal="," if mark == "," else ".",
+                keep_default_na=False,
+                na_values=MISSING,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                low_memory=False,
+            )
+    except (pandas.errors.ParserError, pandas.errors.ParserWarning):
+        return None
+    absent = frame.isna().to_numpy()
+    separators = content.count(separator.encode()) - sum(len(row[1:]) for row in head[: top + 1])
+    short = absent[:, -1].any() and separators != len(frame) * (width - 1)
+    if short or absent.all(axis=1).any() or not absent[:, len(header) :].all():
+        return None
+    if mark == "unknown" and b"." in content and any(kind == np.float64 for kind in frame.dtypes):
+        return None
+    columns = [frame[k].array for k in range(len(header))]
+    return tables.table_group(name, header, columns, np.arange(len(frame)) + top + 2, mark)
