@@ -15,9 +15,15 @@ LANES = 8
 Lanes: TypeAlias = Annotated[NDArray[np.float64], "a SIMD register; it has +, - and *"]
 LanePointer: TypeAlias = Annotated[NDArray[np.float64], "indexed by register"]
 
+_NO_BYTES = ctypes.c_char * 0
 _ROUTINE = ctypes.CFUNCTYPE(
     ctypes.c_double, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64
 )
+
+
+def address_of(array: NDArray[Any]) -> int:
+    """Of a contiguous, writable array. This is several times quicker than `array.ctypes.data`."""
+    return ctypes.addressof(_NO_BYTES.from_buffer(array))
 
 
 class _Number:
@@ -42,7 +48,7 @@ class _Pointer:
 
     def __set__(self, struct: Any, value: Any) -> None:
         vars(struct)[self.name] = value
-        struct._words[self.slot] = value.address if isinstance(value, Struct) else value.ctypes.data
+        struct._words[self.slot] = value.address if isinstance(value, Struct) else address_of(value)
 
 
 @dataclass_transform(kw_only_default=True)

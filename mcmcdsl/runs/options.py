@@ -50,6 +50,11 @@ class SampleOptions:
         if not self.accept and self.sampler == "nuts":
             raise ModelError("NUTS has no accept step to leave out.", fix="Use the sampler mh, rwmh or mala.")
 
+    @property
+    def tunes(self) -> bool:
+        """Whether warm-up adapts the kernels."""
+        return self.adapt and self.accept and self.warmup != 0
+
     def as_json(self) -> dict[str, Any]:
         """All but `init`, as plain JSON values."""
         plain = {name: value for name, value in vars(self).items() if name != "init"}

@@ -1,0 +1,133 @@
+"""Learning the metric from a window's deviations x and gradients g, both centred.
+
+With gradients it minimises the Fisher divergence from a standard normal, which gives the Σ with
+Σ cov(g) Σ = cov(x). For a normal posterior that is exact after dim + 1 draws, stationary or not.
+"""
+
+import math
+
+import numpy as np
+
+from mcmcdsl.kernels.metric import Geometry
+from mcmcdsl.kernels.window import spread
+from mcmcdsl.target import Floats
+
+DENSE_LIMIT = 100  # for a metric from draws alone, or from probes
+
+_RIDGE = 1e-13
+_MOST_DIRECTIONS = 200
+_ALWAYS_DENSE = 16
+_DIRECTIONS_PER_GRADIENT = 100  # about this many cost as much to apply as a gradient does
+_NOISE = 1.5
+
+
+def agreement(geometry: Geometry, x: Floats, g: Floats) -> Floats:
+    """How close whitened x is to -g in each coordinate: from 0, up to 1 for the normal of this geometry."""
+    x, g = geometry.whiten_moves(x), geometry.whiten_gradients(g)
+    return np.fmax(-2 * (x * g).sum(axis=0) / (x * x + g * g).sum(axis=0), 0)  # type: ignore[no-any-return]
+
+
+def widened(geometry: Geometry, fit: Floats) -> Geometry:
+    """A skewed or heavy-tailed coordinate is wider than the Fisher optimum says, and would mix slowest."""
+    return Geometry(geometry.scales / np.sqrt(np.maximum(fit, 0.3)), geometry.directions, geometry.stretches)
+
+
+def fit_scales(x: Floats, g: Floats, previous: Floats, reach: float, periods: Floats | None) -> Floats:
+    """The diagonal metric. Where the gradient barely varies, a scale is at most `reach` times the spread."""
+    moved = spread(x)
+    scales = np.minimum(np.sqrt(moved / spread(g)), reach * moved)
+    if not (scales.min() > 0 and scales.max() < math.inf):
+        scales = np.where((scales > 0) & (scales < math.inf), scales, previous)
+        if moved.any():
+            scales[moved == 0] *= 100  # its steps were lost in rounding
+    return scales if periods is None else np.where(periods > 0, np.minimum(scales, periods / 2), scales)
+
+
+def fit_geometry(x: Floats, g: Floats, scales: Floats) -> Geometry:
+    """Adds to `scales` the directions that are worth their cost: none, a few or all."""
+    count, dim = x.shape
+    if dim == 1:
+        return Geometry(scales)
+    x, g = x / scales, g * scales
+    if dim <= _MOST_DIRECTIONS and _looks_diagonal(x, g):
+        return Geometry(scales)
+    if count > 1.25 * dim + 5 and dim <= 2 * _MOST_DIRECTIONS:
+        basis = None
+    else:
+        # Directions found in one half are measured in the other, where those due to chance vanish.
+        basis = _misfit_directions(x[: count // 2], g[: count // 2], min(count // 5, dim, _MOST_DIRECTIONS))
+        x, g = x[count // 2 :] @ basis.T, g[count // 2 :] @ basis.T
+    try:
+        directions, log_stretches, misfit = _fisher_optimum(x, g)
+    except np.linalg.LinAlgError:
+        return Geometry(scales)
+    noise = _NOISE * math.sqrt(misfit * x.shape[1] / len(x)) / 2
+    log_stretches *= np.fmax(0, 1 - (noise / log_stretches) ** 2)
+    if basis is None and dim <= _ALWAYS_DENSE:
+        return Geometry(scales, directions, np.exp(log_stretches))
+    chosen = _worthwhile(log_stretches, dim)
+    directions = directions[chosen] if basis is None else directions[chosen] @ basis
+    return Geometry(scales, directions, np.exp(log_stretches[chosen]))
+
+
+def fit_to_draws(x: Floats, previous: Geometry, effective_draws: float) -> Geometry:
+    """Without gradients: the draws' covariance, shrunk towards the previous one."""
+    dim = x.shape[1]
+    if dim > DENSE_LIMIT:
+        trust = effective_draws / (effective_draws + 5)
+        return Geometry(np.sqrt(trust * spread(x) ** 2 + (1 - trust) * previous.scales**2))
+    trust = effective_draws / (effective_draws + dim)
+    factor = previous.whiten_gradients(np.eye(dim))
+    covariance = trust * (x.T @ x) / len(x) + (1 - trust) * factor @ factor.T
+    scales = np.sqrt(covariance.diagonal())
+    variances, vectors = np.linalg.eigh(covariance / scales / scales[:, None])
+    return Geometry(scales, vectors.T, np.sqrt(np.maximum(variances, _RIDGE)))
+
+
+def _looks_diagonal(x: Floats, g: Floats) -> bool:
+    """Whether cov(x) and cov(g), equal at the optimum, differ by no more than chance or than matters."""
+    residual, normal = x + g, x - g
+    noise, signal = np.vdot(residual, residual), np.vdot(normal, normal)
+    excess = x.T @ x - g.T @ g
+    by_chance = noise * signal / (2 * len(x))
+    negligible = (0.05 * signal / x.shape[1]) ** 2
+    return bool(noise < 0.2 * signal and np.vdot(excess, excess) < 1.5 * by_chance + negligible)
+
+
+def _fisher_optimum(x: Floats, g: Floats) -> tuple[Floats, Floats, float]:
+    """The eigenvectors of Σ as rows, the logs of its roots, and the share of variance left unfitted."""
+    lower = np.linalg.cholesky(_scatter(g))
+    squares, vectors = np.linalg.eigh(lower.T @ _scatter(x) @ lower)
+    roots = np.sqrt(np.maximum(squares, _RIDGE * squares[-1]))
+    directions, stretches, _ = np.linalg.svd(np.linalg.solve(lower.T, vectors * np.sqrt(roots)))
+    misfit = 1 - (np.vdot(x, g) / roots.sum()) ** 2
+    return directions.T, np.log(np.maximum(stretches, _RIDGE * stretches[0])), max(0.0, float(misfit))
+
+
+def _scatter(rows: Floats) -> Floats:
+    scatter: Floats = rows.T @ rows
+    scatter.flat[:: len(scatter) + 1] += _RIDGE * scatter.trace() / len(scatter)
+    return scatter
+
+
+def _misfit_directions(x: Floats, g: Floats, count: int) -> Floats:
+    """The leading eigenvectors of cov(x) - cov(g), as rows: the widest and the stiffest directions."""
+    span, coefficients = np.linalg.qr(np.concatenate([x, g]).T)
+    of_x, of_g = coefficients[:, : len(x)], coefficients[:, len(x) :]
+    excess, vectors = np.linalg.eigh(of_x @ of_x.T - of_g @ of_g.T)
+    leading: Floats = (span @ vectors[:, np.argsort(-np.abs(excess))[:count]]).T
+    return leading
+
+
+def _worthwhile(log_stretches: Floats, dim: int) -> np.ndarray:
+    """The directions to correct, for the least work in a trajectory.
+
+    A trajectory lasts as long as the widest direction left needs, in steps that the stiff ones allow.
+    """
+    order = np.argsort(np.abs(log_stretches))
+    left = np.concatenate([[0.0], log_stretches[order]])  # left[:k + 1] stay uncorrected
+    duration = np.exp(np.maximum.accumulate(left))
+    stiffness = np.exp(-np.minimum.accumulate(left)) + (dim + np.cumsum(np.expm1(-4 * left))) ** 0.25
+    rank = np.minimum(np.arange(len(order), -1, -1), dim // 4 + 1)  # see Geometry.is_dense
+    work = duration * stiffness * (1 + rank / _DIRECTIONS_PER_GRADIENT)
+    return order[int(np.argmin(work)) :]

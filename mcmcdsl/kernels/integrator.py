@@ -1,0 +1,95 @@
+"""The step of Hamiltonian trajectories: exact for a standard normal, and subdivided where it fails.
+
+A leapfrog step with kick tan(t/2) and drift sin(t) turns a standard normal's phase by exactly t, so only
+what the metric fails to describe causes error. A step that changes the energy too much is redone as 2, 4,
+8 ... smaller ones, and stands only if the way back would be divided alike, which keeps it reversible
+(as in WALNUTS: Bou-Rabee, Carpenter, Kleppe and Liu, 2025).
+"""
+
+import math
+
+from mcmcdsl.kernels.leapfrog import energy, leapfrog
+from mcmcdsl.kernels.state import Point, State
+from mcmcdsl.native.layout import Struct
+
+TOLERANCE = 3.0
+
+_DIVERGENT_ERROR = 1000.0
+_PARTS_TO_FIND_WALL = 4
+
+
+class Integrator(Struct):
+    state: State
+    probe: Point
+    tolerance: float = TOLERANCE  # the change in energy that one step may make
+    most_parts: int = 64
+    time: float = 0.0  # of one step; negative to go backwards
+    kick: float = 0.0
+    drift: float = 0.0
+    first_energy: float = 0.0
+    steps: int = 0
+    acceptance: float = 0.0  # summed over the steps; a subdivided step adds nothing
+
+
+def begin(integrator: Integrator, start: Point, time: float) -> None:
+    integrator.time = time
+    integrator.drift = math.sin(time)
+    integrator.kick = math.tan(time / 2)
+    start.energy = integrator.first_energy = energy(integrator.state, start)
+    integrator.steps = 0
+    integrator.acceptance = 0.0
+
+
+def reverse(integrator: Integrator) -> None:
+    integrator.time, integrator.kick, integrator.drift = -integrator.time, -integrator.kick, -integrator.drift
+
+
+def advance(integrator: Integrator, start: Point, end: Point) -> float:
+    """One step. Returns the weight of `end` against the trajectory's first point, or -1 if it fails."""
+    state = integrator.state
+    integrator.steps += 1
+    leapfrog(state, start, end, integrator.kick, integrator.drift)
+    end.energy = energy(state, end)
+    whole = abs(end.energy - start.energy) <= integrator.tolerance
+    if not (whole or _subdivide(integrator, start, end)) or state.stop[0]:
+        return -1.0
+    error = end.energy - integrator.first_energy
+    if abs(error) < 1e-15 * abs(integrator.first_energy):  # rounding, far from the mode
+        error = 0.0
+    if error > _DIVERGENT_ERROR:
+        state.divergences += 1
+        return -1.0
+    weight = math.exp(-error if error > -600 else 600.0)
+    if whole:
+        integrator.acceptance += weight if weight < 1 else 1.0
+    return weight
+
+
+def _subdivide(integrator: Integrator, start: Point, end: Point) -> bool:
+    parts = 2
+    while not _settles(integrator, start, end, integrator.time, parts):
+        parts *= 2
+        if parts > integrator.most_parts:
+            integrator.state.divergences += 1
+            return False
+    if end.log_density == -math.inf:
+        return False
+    while parts > 1:
+        parts //= 2
+        if _settles(integrator, end, integrator.probe, -integrator.time, parts):
+            return False
+    return True
+
+
+def _settles(integrator: Integrator, start: Point, end: Point, time: float, parts: int) -> bool:
+    """Takes a step in parts. True if it keeps the energy, or does so up to an edge of the support."""
+    state = integrator.state
+    kick, drift = math.tan(time / parts / 2), math.sin(time / parts)
+    point, before = start, start.energy
+    for _ in range(parts):
+        leapfrog(state, point, end, kick, drift)
+        point = end
+        if end.log_density == -math.inf:
+            return parts >= _PARTS_TO_FIND_WALL and abs(before - start.energy) <= integrator.tolerance
+        before = end.energy = energy(state, end)
+    return abs(end.energy - start.energy) <= integrator.tolerance

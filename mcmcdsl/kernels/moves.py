@@ -1,0 +1,155 @@
+"""The target's own Metropolis-Hastings moves, which act on the model's own scale."""
+
+import math
+
+import numpy as np
+
+from mcmcdsl.kernels.state import OWN_VALUES, Callee, Kernel, State, accepts, apply, callee
+from mcmcdsl.kernels.step_size import LARGEST_STEP, tune_site
+from mcmcdsl.native.layout import FloatPointer, Struct, call
+from mcmcdsl.target import CompiledTarget, Move, Workspace
+
+_NOTHING, _DENSITY, _GRADIENT = 0, 1, 2
+
+
+class OwnState(Struct):
+    """The chain's state on the own scale, which its moves share."""
+
+    state: State
+    size: int
+    constrain: Callee
+    unconstrain: Callee
+    current: FloatPointer  # the values, then their gradient
+    candidate: FloatPointer
+    moved: FloatPointer
+    free_before: FloatPointer
+    free_after: FloatPointer
+    log_density: float = 0.0
+    known: int = _NOTHING
+
+
+class Sweep(Struct):
+    """One move, tried at each of its sites."""
+
+    own: OwnState
+    sites: int
+    propose: Callee
+    log_ratio: Callee
+    density: Callee
+    needs: int  # what `density` computes for it
+    local: bool
+    tunable: bool
+    steps: FloatPointer
+    crossings: FloatPointer
+
+
+def move_kernels(
+    state: State, target: CompiledTarget, workspace: Workspace, moves: list[Move]
+) -> list[Kernel]:
+    if not moves:
+        return []
+    current, candidate = np.zeros((2, 2 * target.own_size))
+    free_before, free_after = np.zeros((2, state.size))
+    own = OwnState(
+        state=state,
+        size=target.own_size,
+        constrain=callee(workspace.routine("constrain")),
+        unconstrain=callee(workspace.routine("unconstrain")),
+        current=current,
+        candidate=candidate,
+        moved=workspace.moved,
+        free_before=free_before,
+        free_after=free_after,
+    )
+    return [Kernel(sweep_transition, _new_sweep(own, workspace, move)) for move in moves if move.sites]
+
+
+def _new_sweep(own: OwnState, workspace: Workspace, move: Move) -> Sweep:
+    needs = _GRADIENT if move.needs_gradient else _NOTHING if move.local else _DENSITY
+    steps = np.empty(0) if move.steps is None else move.steps
+    density = workspace.routine("own_gradient" if move.needs_gradient else "own_density") if needs else None
+    return Sweep(
+        own=own,
+        sites=move.sites,
+        propose=callee(move.propose),
+        log_ratio=callee(move.log_ratio),
+        density=callee(density),
+        needs=needs,
+        local=move.local,
+        tunable=move.steps is not None,
+        steps=steps,
+        crossings=np.zeros_like(steps),
+    )
+
+
+def sweep_transition(sweep: Sweep) -> float:
+    own, state = sweep.own, sweep.own.state
+    x, y, moved, stop = own.current, own.candidate, own.moved, state.stop
+    _enter_own_scale(own)
+    if own.known < sweep.needs:
+        own.log_density = apply(sweep.density, x, x[own.size :])
+    own.known = sweep.needs
+    propose, environment = sweep.propose.function, sweep.propose.environment
+    complete = not (sweep.needs or sweep.log_ratio.function)
+    tuning = state.tuning and sweep.tunable
+    taken, log_density = 0, 0.0
+    for site in range(sweep.sites):
+        log_ratio = call(propose, environment, x, y, site)
+        if not complete and log_ratio > -math.inf:
+            log_ratio, log_density = _complete_ratio(sweep, site, log_ratio)
+        accepted = accepts(state, log_ratio)
+        source, out = (y, x) if accepted else (x, y)
+        for k in range(int(moved[0])):
+            position = int(moved[k + 1])
+            out[position] = source[position]
+        taken += accepted
+        if sweep.needs and accepted:
+            own.log_density = log_density
+            if sweep.needs == _GRADIENT:
+                _copy(y[own.size :], x[own.size :], own.size)
+        if tuning:
+            tune_site(sweep.steps[site:], sweep.crossings[site:], accepted, LARGEST_STEP)
+        if stop[0]:
+            break
+    state.evaluations += sweep.sites
+    if taken:
+        _leave_own_scale(own)
+    return taken / sweep.sites
+
+
+def _complete_ratio(sweep: Sweep, site: int, log_ratio: float) -> tuple[float, float]:
+    """Adds what `propose` left out. Also returns the candidate's log density, if the move needs it."""
+    own, rest, log_density = sweep.own, sweep.log_ratio, 0.0
+    if sweep.needs:
+        log_density = apply(sweep.density, own.candidate, own.candidate[own.size :])
+        if log_density == -math.inf:
+            return log_density, log_density
+        if not sweep.local:
+            log_ratio += log_density - own.log_density
+    if rest.function:
+        log_ratio += call(rest.function, rest.environment, own.current, own.candidate, site)
+    return log_ratio, log_density
+
+
+def _enter_own_scale(own: OwnState) -> None:
+    if not own.state.known & OWN_VALUES:
+        apply(own.constrain, own.state.point.position, own.current)
+        apply(own.unconstrain, own.current, own.free_before)
+        _copy(own.current, own.candidate, own.size)
+        own.state.known |= OWN_VALUES
+        own.known = _NOTHING
+
+
+def _leave_own_scale(own: OwnState) -> None:
+    """Sets only the free coordinates that the moves changed: a round trip would lose digits, or a radius."""
+    position, before, after = own.state.point.position, own.free_before, own.free_after
+    apply(own.unconstrain, own.current, after)
+    for i in range(own.state.size):
+        position[i] = position[i] if after[i] == before[i] else after[i]
+        before[i] = after[i]
+    own.state.known = OWN_VALUES
+
+
+def _copy(source: FloatPointer, out: FloatPointer, size: int) -> None:
+    for i in range(size):
+        out[i] = source[i]

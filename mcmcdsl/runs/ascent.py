@@ -1,0 +1,57 @@
+"""Rounds of climbing, each preconditioned by the curvature that the last one found."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from mcmcdsl.kernels.climb import climb, new_climber, probe
+from mcmcdsl.kernels.geometry import DENSE_LIMIT, fit_geometry, fit_scales
+from mcmcdsl.kernels.metric import Geometry, install
+from mcmcdsl.kernels.state import State
+from mcmcdsl.native.precompiled import native
+from mcmcdsl.runs.team import Stopped
+from mcmcdsl.target import Floats
+
+_PROBE_RADIUS = 1e-4
+_DIAGONAL_PROBES = 20
+
+
+class Summit(NamedTuple):
+    """Where a round ended, and the normal approximation there."""
+
+    position: Floats
+    log_density: float
+    geometry: Geometry
+    remaining: float  # the gain that the approximation still expects
+
+    @property
+    def resolved(self) -> bool:
+        """False if the curvature spans more than one round of probes can measure."""
+        return bool(self.geometry.stretches.max(initial=1) < 1000 * self.geometry.stretches.min(initial=1))
+
+    @property
+    def log_mass(self) -> float:
+        return self.log_density + self.geometry.log_volume
+
+
+def ascend(state: State, periods: Floats | None, strides: int, least_gain: float) -> Iterator[Summit]:
+    """Moves the state's point and sets its metric, round after round, for as long as the caller asks."""
+    climber, dim = new_climber(state), state.dim
+    dense = dim <= DENSE_LIMIT
+    moves, changes = np.empty((2, 2 * dim + 6 if dense else _DIAGONAL_PROBES, dim))
+    scales = state.metric.scales[:dim].copy()
+    while True:
+        native(climb)(climber, strides, least_gain)
+        log_density = native(probe)(climber, _PROBE_RADIUS, len(moves), moves, changes)
+        if state.stop[0]:
+            raise Stopped
+        scales = fit_scales(moves, changes, scales, math.inf, periods)
+        geometry = fit_geometry(moves, changes, scales) if dense else Geometry(scales)
+        force = geometry.whiten_gradients(state.point.gradient[None, :dim])
+        yield Summit(
+            state.point.position[: state.size].copy(), log_density, geometry, float(np.vdot(force, force)) / 2
+        )
+        install(state.metric, geometry)
+        state.known = 0

@@ -1,0 +1,95 @@
+"""One chain: its workspace, its kernels, and the native state that they share."""
+
+from typing import Any
+
+import numpy as np
+
+from mcmcdsl.kernels.coordinate_walk import CoordinateWalk, coordinate_transition, new_coordinate_walk
+from mcmcdsl.kernels.loop import HEADER, evaluate_rows, new_cycle, record_window
+from mcmcdsl.kernels.metric import Geometry, install
+from mcmcdsl.kernels.moves import move_kernels
+from mcmcdsl.kernels.state import Kernel, callee, new_state
+from mcmcdsl.kernels.window import Window
+from mcmcdsl.native.precompiled import native
+from mcmcdsl.native.random import seeded
+from mcmcdsl.runs.options import SampleOptions
+from mcmcdsl.runs.plan import JointKernel, Plan
+from mcmcdsl.runs.team import Stopped
+from mcmcdsl.target import CompiledTarget, Floats, Ints
+
+
+class Chain:
+    def __init__(
+        self, target: CompiledTarget, plan: Plan, options: SampleOptions, seed: int, number: int, stop: Ints
+    ) -> None:
+        self.target, self.plan, self.number = target, plan, number
+        self.workspace = target.workspace()
+        self.workspace.generator[:] = seeded(np.random.SeedSequence(seed, spawn_key=(number,)))
+        self.state = new_state(target, self.workspace, stop, plan.starts_with_gradient)
+        self.state.unadjusted = not options.accept
+        self.position = self.state.point.position[: self.state.size]
+        self.geometry = Geometry(np.ones(target.dim))
+        self.learns_centring = bool(plan.explorer and len(target.hierarchical))
+        if self.learns_centring:
+            self.workspace.centring[:, target.hierarchical] = 0  # from here, the neck can be reached
+        self._hierarchy = callee(self.workspace.routine("hierarchy") if self.learns_centring else None)
+        self.periods = target.periods if target.periods.any() else None
+        self.window_width = HEADER + self.state.size + target.dim * (3 if self.learns_centring else 1)
+
+        moves = self.workspace.moves(proposals=not plan.joint) if target.discrete or not plan.joint else []
+        self._sweeps = move_kernels(self.state, target, self.workspace, moves)
+        self._joint_structs: dict[JointKernel, Any] = {}
+        self._joint_in_use: JointKernel | None = None
+
+    def use_joint(self, kind: JointKernel) -> Any:
+        """From now on applies this kernel, whose struct it returns, then the discrete elements' moves."""
+        if kind is not self._joint_in_use:
+            if kind not in self._joint_structs:
+                self._joint_structs[kind] = kind.new(self.state)
+            self._use(
+                [Kernel(kind.transition, self._joint_structs[kind]), *self._sweeps], 1, kind.uses_gradient
+            )
+            self._joint_in_use = kind
+        return self._joint_structs[kind]
+
+    def use_sites(self, coordinates: Ints) -> CoordinateWalk | None:
+        """From now on applies the moves, then the walk on these coordinates, which it returns."""
+        walk = new_coordinate_walk(self.state, coordinates, self.target.periods) if len(coordinates) else None
+        kernels = [*self._sweeps, Kernel(coordinate_transition, walk)] if walk else self._sweeps
+        self._use(kernels, len(kernels), uses_gradient=False)
+        self._joint_in_use = None
+        return walk
+
+    def set_geometry(self, geometry: Geometry) -> None:
+        self.geometry = geometry
+        install(self.state.metric, geometry)
+        self.state.known = 0
+
+    def move_to(self, free: Floats) -> None:
+        self.position[:] = free
+        self.state.known = 0
+
+    def observe(self, count: int, thin: int = 1, after: Window | None = None) -> Window:
+        """Runs on, and returns `count` more rows, joined to those of `after`."""
+        earlier = len(after) if after else 0
+        rows = np.empty((earlier + count, self.window_width))
+        if after:
+            rows[:earlier] = after.rows
+        if native(record_window)(self.cycle, self._hierarchy, rows[earlier:], count, thin) < count:
+            raise Stopped
+        return Window(rows, self.state.dim, self.state.size, self.periods)
+
+    def evaluate_again(self, window: Window) -> None:
+        native(evaluate_rows)(self.state, window.rows, *window.rows.shape)
+
+    def own_values(self) -> Floats:
+        values = np.empty(self.target.record_size)
+        self.workspace.routine("record")(self.position, values)
+        return values[: self.target.own_size]
+
+    def _use(self, kernels: list[Kernel], rated: int, uses_gradient: bool) -> None:
+        if uses_gradient != self.state.has_gradient:
+            self.state.density = callee(self.workspace.routine("gradient" if uses_gradient else "density"))
+            self.state.has_gradient = uses_gradient
+            self.state.known = 0
+        self.cycle = new_cycle(self.state, kernels, rated)

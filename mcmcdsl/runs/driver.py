@@ -1,0 +1,142 @@
+"""A run from start to finish: warm up, draw until precise enough, and go again if that went badly."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from mcmcdsl.kernels.loop import STATISTICS
+from mcmcdsl.runs.chain import Chain
+from mcmcdsl.runs.options import SampleOptions
+from mcmcdsl.runs.plan import load_code, make_plan
+from mcmcdsl.runs.progress import Progress
+from mcmcdsl.runs.run import Run
+from mcmcdsl.runs.sampling import Sampling, Setback
+from mcmcdsl.runs.start import place_chains
+from mcmcdsl.runs.team import Stopped, Team
+from mcmcdsl.runs.trace import Layout
+from mcmcdsl.runs.warmup.pilot import Care, Drifting
+from mcmcdsl.runs.warmup.schedule import warm_up
+from mcmcdsl.target import CompiledTarget
+
+_AFTER_DIVERGENCES = (Care(0.95, 256, 100), Care(0.98, 1024, 250), Care(0.995, 4096, 600))
+_WINDOW_AFTER_STALLING = 600
+
+
+def sample(
+    target: CompiledTarget, options: SampleOptions, progress: Callable[[Progress], None] | None = None
+) -> Run:
+    """On Ctrl-C, returns the draws so far."""
+    return _Driver(target, options, progress or (lambda _: None)).run()
+
+
+class _Driver:
+    def __init__(
+        self, target: CompiledTarget, options: SampleOptions, report: Callable[[Progress], None]
+    ) -> None:
+        self.target, self.options, self.report = target, options, report
+        self.seed = int.from_bytes(os.urandom(4)) if options.seed is None else options.seed
+        self.plan = make_plan(target, options)
+        self.layout = Layout(target, options)
+        self.team = Team(options.cores)
+        self.notes = [*self.plan.notes, *self.layout.notes]
+        self.problems = (
+            [] if options.accept else ["Every proposal was taken, so the draws do not follow the model."]
+        )
+        self.interrupted = False
+        self.sampling: Sampling | None = None
+
+    def run(self) -> Run:
+        target, options = self.target, self.options
+        compiled_earlier, called = target.compile_seconds, time.perf_counter()
+        load_code(target, self.plan)
+        with _thread_pools().limit(limits=1):  # so that BLAS rounds alike on any number of cores
+            loaded, began = target.compile_seconds, time.perf_counter()
+            self.team.deadline = math.inf if options.draws else began + options.max_time
+            chains = [
+                Chain(target, self.plan, options, self.seed, k, self.team.stop) for k in range(options.chains)
+            ]
+            self._run_chains(chains)
+            compiled_since = target.compile_seconds - loaded
+            spent = time.perf_counter() - began - compiled_since
+        sampling = self.sampling or Sampling(chains, self.layout, options)
+        seconds = {
+            "compile": compiled_earlier + began - called + compiled_since,
+            "warmup": max(0.0, spent - sampling.seconds - sampling.verdict_seconds),
+            "sampling": sampling.seconds,
+        }
+        return self._result(sampling, seconds)
+
+    def _run_chains(self, chains: list[Chain]) -> None:
+        try:
+            self.report(Progress("start", None))
+            place_chains(chains, self.options)
+            self._attempt_until_sound(chains)
+        except KeyboardInterrupt:
+            self.interrupted = True
+        except Stopped:
+            self.notes.append(f"The run reached its time limit of {self.options.max_time:g} s.")
+        except Drifting as drift:
+            self.problems.append(
+                f"`{drift.name}` drifts without bound: the posterior seems improper. Give it a proper prior."
+            )
+
+    def _attempt_until_sound(self, chains: list[Chain]) -> None:
+        options, care, gentler = self.options, Care(), list(_AFTER_DIVERGENCES)
+        curable = set()
+        if options.tunes and options.step_size is None:
+            curable.add(Setback.DIVERGING)
+        if options.tunes and options.warmup is None:
+            curable.add(Setback.STALLED)
+        while True:
+            self.notes += warm_up(chains, options, care, self.team, self.report)
+            self.sampling = Sampling(chains, self.layout, options)
+            setback = self.sampling.run(self.team, self.report, curable)
+            if setback is None:
+                return
+            if setback is Setback.DIVERGING:
+                reason = f"{self.sampling.divergences} trajectories diverged"
+                self.notes.append(f"{reason}, so the run was made again with smaller steps.")
+                care = replace(gentler[0], window=max(care.window, gentler.pop(0).window))
+            else:
+                self.notes.append(
+                    "The chains mixed slowly, so the run was made again after a longer warm-up."
+                )
+                care = replace(care, window=_WINDOW_AFTER_STALLING)
+            if setback is Setback.STALLED or not gentler:
+                curable.remove(setback)
+            self.sampling = None
+
+    def _result(self, sampling: Sampling, seconds: dict[str, float]) -> Run:
+        trace = sampling.trace
+        statistics = trace.statistics(STATISTICS if self.plan.sampler == "nuts" else STATISTICS[:2])
+        return Run(
+            sampler=self.plan.sampler,
+            seed=self.seed,
+            options=self.options.as_json(),
+            variables=self.target.variables,
+            draws=trace.draws(),
+            moments=trace.moments(),
+            stats=statistics,
+            last=np.array([chain.own_values() for chain in sampling.chains]),
+            thin=trace.thin,
+            acceptance_rate=float(statistics["acceptance_rate"].mean()) if trace.length else math.nan,
+            divergences=sampling.divergences,
+            evaluations=sum(chain.state.evaluations for chain in sampling.chains),
+            seconds=seconds,
+            problems=self.problems + (sampling.problems() if trace.length or not self.problems else []),
+            notes=self.notes,
+            interrupted=self.interrupted,
+            diagnostics=sampling.verdict.diagnostics,
+        )
+
+
+@cache
+def _thread_pools() -> Any:
+    return ThreadpoolController()

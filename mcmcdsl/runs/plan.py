@@ -1,0 +1,102 @@
+"""Which kernels a run applies, and why."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from mcmcdsl.errors import ModelError
+from mcmcdsl.kernels.climb import climb, probe
+from mcmcdsl.kernels.coordinate_walk import coordinate_transition
+from mcmcdsl.kernels.geometry import DENSE_LIMIT
+from mcmcdsl.kernels.loop import evaluate_rows, record_draws, record_window
+from mcmcdsl.kernels.mala import mala_transition, new_langevin
+from mcmcdsl.kernels.moves import sweep_transition
+from mcmcdsl.kernels.nuts import new_nuts, nuts_transition
+from mcmcdsl.kernels.rwmh import new_random_walk, rwmh_transition
+from mcmcdsl.kernels.state import State
+from mcmcdsl.native.precompiled import address
+from mcmcdsl.runs.options import SampleOptions
+from mcmcdsl.target import CompiledTarget
+
+
+@dataclass(frozen=True)
+class JointKernel:
+    """A kernel that moves all continuous coordinates at once. Its struct has a `step`."""
+
+    new: Callable[[State], Any]
+    transition: Callable[[Any], float]
+    uses_gradient: bool
+    step_exponent: float = 1.0  # the kernel's step is the user's step size to this power
+
+
+JOINT_KERNELS = {
+    "rwmh": JointKernel(new_random_walk, rwmh_transition, uses_gradient=False),
+    "mala": JointKernel(new_langevin, mala_transition, uses_gradient=True, step_exponent=0.5),
+    "nuts": JointKernel(new_nuts, nuts_transition, uses_gradient=True),
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    sampler: str
+    joint: JointKernel | None  # None leaves every parameter to the moves of `mh`
+    explorer: JointKernel | None  # the kernel with which warm-up learns the metric and the centring
+    notes: tuple[str, ...]
+
+    @property
+    def starts_with_gradient(self) -> bool:
+        first = self.explorer or self.joint
+        return first is not None and first.uses_gradient
+
+
+def make_plan(target: CompiledTarget, options: SampleOptions) -> Plan:
+    if not target.dim + target.discrete:
+        raise ModelError("The model has no parameter to sample.", fix="Declare one with `param` or `prior`.")
+    sampler, notes = options.sampler, []
+    if sampler == "auto":
+        sampler, reason = _choose(target, options)
+        notes.append(f"Chose {sampler}, since {reason}.")
+    elif sampler != "mh" and not target.dim:
+        notes.append(f"Using mh: {sampler} moves continuous parameters, and the model has none.")
+        sampler = "mh"
+    elif sampler != "mh" and target.has_proposals:
+        notes.append(f"{sampler} sets the model's proposals aside; mh would apply them.")
+    joint = JOINT_KERNELS.get(sampler)
+    explorer = JOINT_KERNELS["nuts" if target.smooth else "rwmh"] if joint and options.tunes else None
+    return Plan(sampler, joint, explorer, tuple(notes))
+
+
+def load_code(target: CompiledTarget, plan: Plan) -> None:
+    """Compiles or loads what the run will call, before any clock or thread starts."""
+    workspace = target.workspace()
+    kernels = [kernel for kernel in (plan.joint, plan.explorer) if kernel]
+    functions: list[Any] = [record_draws, record_window, *(kernel.transition for kernel in kernels)]
+    routines = ["record", *("gradient" if kernel.uses_gradient else "density" for kernel in kernels)]
+    if plan.explorer is JOINT_KERNELS["nuts"]:
+        functions += [climb, probe]
+    if plan.explorer is JOINT_KERNELS["rwmh"] or not plan.joint:
+        functions.append(coordinate_transition)
+        routines.append("density")
+    if (target.discrete or not plan.joint) and workspace.moves(proposals=not plan.joint):
+        functions.append(sweep_transition)
+    if plan.explorer and len(target.hierarchical):
+        functions.append(evaluate_rows)
+        routines.append("hierarchy")
+    for function in functions:
+        address(function)
+    for name in routines:
+        workspace.routine(name)
+
+
+def _choose(target: CompiledTarget, options: SampleOptions) -> tuple[str, str]:
+    if target.has_proposals:
+        return "mh", "the model has proposals"
+    if not target.dim:
+        return "mh", "all parameters are discrete"
+    if not options.accept:
+        return "rwmh", "every proposal is to be taken"
+    beside = "; the discrete ones get default moves" if target.discrete else ""
+    if target.smooth:
+        return "nuts", f"the density is smooth in its continuous parameters{beside}"
+    sampler = "rwmh" if target.dim <= DENSE_LIMIT else "mh"
+    return sampler, f"the density is not smooth in its continuous parameters{beside}"

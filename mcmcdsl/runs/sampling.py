@@ -1,0 +1,113 @@
+"""The draws after one warm-up: extended, and thinned, until they are precise enough or more cannot help."""
+
+import math
+import time
+from collections.abc import Callable
+from enum import Enum, auto
+
+from mcmcdsl.runs.chain import Chain
+from mcmcdsl.runs.options import SampleOptions
+from mcmcdsl.runs.progress import Progress
+from mcmcdsl.runs.team import Team
+from mcmcdsl.runs.trace import FIRST_DRAWS, Layout, Trace
+from mcmcdsl.runs.verdict import Verdict
+
+_MOST_DIVERGING = 1e-3
+_MOST_GROWTH = 16  # from one check to the next
+_STALLED_ESS = 25  # for each chain
+_HOPELESS_EVALUATIONS = 2e8
+
+
+class Setback(Enum):
+    """A reason to warm up again."""
+
+    DIVERGING = auto()
+    STALLED = auto()
+
+
+class Sampling:
+    def __init__(self, chains: list[Chain], layout: Layout, options: SampleOptions) -> None:
+        self.chains, self.options = chains, options
+        self.trace = Trace(layout, chains, options.thin or 1)
+        self.seconds = 0.0
+        self.verdict_seconds = 0.0  # the last verdict is the summary's work, not the sampler's
+        self._verdict: Verdict | None = None
+        self._hopeless: list[str] = []
+        self._earlier_divergences = sum(chain.state.divergences for chain in chains)
+        self._first_positions = [chain.position[: chain.state.dim].copy() for chain in chains]
+
+    @property
+    def verdict(self) -> Verdict:
+        if self._verdict is None:
+            began = time.perf_counter()
+            self._verdict = Verdict(self.trace)
+            self.verdict_seconds = time.perf_counter() - began
+        return self._verdict
+
+    @property
+    def divergences(self) -> int:
+        count = sum(chain.state.divergences for chain in self.chains) - self._earlier_divergences
+        return count if self.trace.length else 0
+
+    def run(self, team: Team, report: Callable[[Progress], None], curable: set[Setback]) -> Setback | None:
+        """Stops early on one of the `curable` setbacks, and returns it."""
+        options = self.options
+        length, growth = options.draws or FIRST_DRAWS, 1.0
+        while True:
+            self._extend(length, team, report)
+            if Setback.DIVERGING in curable and self._diverging():
+                return Setback.DIVERGING
+            if options.draws or not options.accept:
+                return None
+            shortfall = self.verdict.shortfall(options.ess)
+            if shortfall <= 1 or self.verdict.undefined or (growth >= _MOST_GROWTH and self._unmoved()):
+                return None
+            if growth >= _MOST_GROWTH and self.verdict.bulk.value < _STALLED_ESS * options.chains:
+                self._hopeless = self._why_hopeless(growth)
+                if self._hopeless:
+                    return None
+                if Setback.STALLED in curable:
+                    return Setback.STALLED
+            factor = min(_MOST_GROWTH, max(1.5, 1.2 * shortfall))
+            length, growth = math.ceil(factor * self.trace.length), growth * factor
+
+    def problems(self) -> list[str]:
+        found = self._hopeless + self._unmoved()
+        if self._diverging():
+            found.append(f"{self.divergences} trajectories diverged, more than 1 in 1,000.")
+        return found + self.verdict.problems()
+
+    def _extend(self, length: int, team: Team, report: Callable[[Progress], None]) -> None:
+        trace, began = self.trace, time.perf_counter() - self.verdict_seconds
+        message = f"least ESS so far {self._verdict.bulk.value:.0f}" if self._verdict else ""
+        self._verdict, self.verdict_seconds = None, 0.0
+
+        def tick() -> None:
+            report(Progress("sampling", sum(trace.filled) / len(self.chains) / trace.rows.shape[1], message))
+
+        try:
+            trace.make_room(length)
+            team.run(trace.fill_block, self.chains, tick)
+        finally:
+            self.seconds += time.perf_counter() - began
+
+    def _diverging(self) -> bool:
+        return self.divergences > _MOST_DIVERGING * self.trace.thin * sum(self.trace.filled)
+
+    def _unmoved(self) -> list[str]:
+        """The first continuous coordinate, if any, that a chain has not moved since warm-up."""
+        for chain, first in zip(self.chains, self._first_positions, strict=True):
+            still = chain.position[: len(first)] == first
+            if self.trace.length > 1 and still.any():
+                name = chain.target.coordinate_name(int(still.argmax()))
+                return [f"`{name}` never moved in chain {chain.number + 1}."]
+        return []
+
+    def _why_hopeless(self, growth: float) -> list[str]:
+        name = self.verdict.bulk.name
+        if self.verdict.chains_are_apart():
+            return [f"The chains sit in separate modes of `{name}`, and more draws cannot weigh those."]
+        evaluations = sum(chain.state.evaluations for chain in self.chains)
+        if growth > _MOST_GROWTH**2 and evaluations > _HOPELESS_EVALUATIONS:
+            return [f"`{name}` still drifts after a very long run: the posterior may be improper."]
+        return []

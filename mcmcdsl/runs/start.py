@@ -1,0 +1,116 @@
+"""Finding a state of positive density for a chain to start from."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+
+from mcmcdsl.errors import ModelError
+from mcmcdsl.runs.chain import Chain
+from mcmcdsl.runs.options import SampleOptions
+from mcmcdsl.target import CompiledTarget, Floats, Workspace
+
+_FIRST_TRIES = 2
+_RADII = [2 * 4.0**power for power in (0, -1, 1, -2, 2, -4, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 18, 20)]
+_TRIES_AT_EACH_RADIUS = 10
+_DESCENTS = 4
+
+
+def place_chains(chains: list[Chain], options: SampleOptions) -> None:
+    init, target = options.init, chains[0].target
+    if init is not None and not (np.ndim(init) == 2 and len(init) and len(init[0]) == target.own_size):
+        raise ModelError(
+            f"The start has shape {np.shape(init)}, but each chain needs {target.own_size} values.",
+            fix="Start from a run of a model with the same parameters.",
+        )
+    for chain in chains:
+        finder = StartFinder(target, chain.workspace, chain.state.has_gradient)
+        if init is None:
+            chain.move_to(finder.find(at_origin=not options.accept))
+        else:
+            chain.move_to(finder.from_own(init[chain.number % len(init)]))
+
+
+class StartFinder:
+    def __init__(self, target: CompiledTarget, workspace: Workspace, needs_gradient: bool) -> None:
+        self._target, self._workspace = target, workspace
+        self._size = target.dim + target.discrete
+        self._density = workspace.routine("gradient" if needs_gradient else "density")
+        self._gradient = np.zeros(target.dim)
+        self._random = Generator(np.random.SFC64(workspace.generator))
+
+    def find(self, at_origin: bool = False) -> Floats:
+        """The best of a few dispersed tries; else the first that wider ones, or a search, can find."""
+        if at_origin and self._score(origin := self._initialised(np.zeros(self._size))) > -math.inf:
+            return origin
+        first = [free for _ in range(_FIRST_TRIES) for free in self._tries(2.0)]
+        scores = [self._score(free) for free in first]
+        if max(scores) > -math.inf:
+            return first[scores.index(max(scores))]
+        for radius in _RADII * _TRIES_AT_EACH_RADIUS:
+            for free in self._tries(radius):
+                if self._score(free) > -math.inf:
+                    return free
+        closest = first[0]
+        for descent in range(_DESCENTS):
+            closest = self._descend(first[descent % len(first)])
+            if self._score(closest) > -math.inf:
+                return closest
+        if self._density(closest, self._gradient) > -math.inf:
+            name = self._target.coordinate_name(int(np.argmin(np.isfinite(self._gradient))))
+            raise ModelError(
+                f"The derivative of the log density in `{name}` is not finite at any start that was tried.",
+                fix="Give a start with `init`, or use the sampler mh.",
+            )
+        raise self._target.zero_density_error(closest)
+
+    def from_own(self, own: Floats) -> Floats:
+        free = np.zeros(self._size)
+        self._workspace.routine("unconstrain")(np.array(own, float), free)
+        if not np.isfinite(free).all():
+            name = self._target.coordinate_name(int(np.argmin(np.isfinite(free))))
+            raise ModelError(f"The start given for `{name}` is not inside its domain.")
+        if self._density(free, self._gradient) == -math.inf:
+            raise self._target.zero_density_error(free)
+        return free
+
+    def _score(self, free: Floats) -> float:
+        log_density = self._density(free, self._gradient)
+        usable = math.isfinite(log_density) and np.isfinite(free).all() and np.isfinite(self._gradient).all()
+        return log_density if usable else -math.inf
+
+    def _tries(self, radius: float) -> Iterator[Floats]:
+        """A point near the origin, and the same with draws from the priors."""
+        free = self._random.uniform(-radius, radius, self._size)
+        if self._target.discrete:
+            np.rint(free[self._target.dim :], out=free[self._target.dim :])
+        yield self._initialised(free)
+        yield self._initialised(self._mapped("draw_prior", free))
+
+    def _initialised(self, free: Floats) -> Floats:
+        return self._mapped("initialise", free) if self._target.has_init else free
+
+    def _mapped(self, routine: str, free: Floats) -> Floats:
+        out = np.empty(self._size)
+        self._workspace.routine(routine)(free, out)
+        return out
+
+    def _descend(self, free: Floats) -> Floats:
+        """Lowers the violation by random steps of every length, in one coordinate or in all."""
+        violation, random = self._workspace.routine("violation"), self._random
+        least, patience = violation(free), 2000 + 50 * min(self._size, 1000)
+        stalled = 0
+        while least and stalled < patience:
+            chosen = slice(None) if random.random() < 0.2 else random.integers(self._size, size=1)
+            length = 10 ** (random.uniform(-1.5, 1.5) if random.random() < 0.7 else random.uniform(-10, 12))
+            candidate = free.copy()
+            candidate[chosen] += length * random.standard_normal(len(candidate[chosen]))
+            np.rint(candidate[self._target.dim :], out=candidate[self._target.dim :])
+            candidate = self._initialised(candidate)
+            found = violation(candidate)
+            stalled = 0 if found < least * (1 - 1e-6) else stalled + 1
+            # Level moves cross plateaus, but long ones would only fling free coordinates away.
+            if found < least or (found == least and length < 3):
+                free, least = candidate, found
+        return free

@@ -1,0 +1,75 @@
+"""Threads that share the work on a run's chains, while the main thread stays free to answer Ctrl-C."""
+
+import math
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+import numpy as np
+
+Item = TypeVar("Item")
+
+_TICK_SECONDS = 0.1
+
+
+class Stopped(Exception):
+    """The team's stop flag was set, by an interrupt or by the deadline."""
+
+
+class Team:
+    def __init__(self, cores: int | None) -> None:
+        available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        self.cores = cores or available
+        self.stop = np.zeros(1, np.int64)  # native loops watch it
+        self.deadline = math.inf  # on the clock of time.perf_counter
+
+    def run(
+        self, task: Callable[[Item], bool | None], items: Iterable[Item], tick: Callable[[], None]
+    ) -> None:
+        """Applies `task` to each item, and again, in turn with the others, while it returns True."""
+        waiting = deque(items)
+        failures: list[BaseException] = []
+
+        def work(finished: threading.Event) -> None:
+            try:
+                with np.errstate(all="ignore"):
+                    while (item := _take(waiting)) is not None:
+                        if self.stop[0]:
+                            raise Stopped
+                        if task(item):
+                            waiting.append(item)
+            except BaseException as failure:
+                failures.append(failure)
+                self.stop[0] = 1
+            finally:
+                finished.set()
+
+        # Events, since an interrupted Thread.join can mark a running thread as ended.
+        workers: list[threading.Event] = []
+        try:
+            for _ in range(min(self.cores, len(waiting))):
+                finished = threading.Event()
+                threading.Thread(target=work, args=(finished,), daemon=True).start()
+                workers.append(finished)
+            for finished in workers:
+                while not finished.wait(_TICK_SECONDS):
+                    tick()
+                    if time.perf_counter() > self.deadline:
+                        self.stop[0] = 1
+        except BaseException:
+            self.stop[0] = 1
+            for finished in workers:
+                finished.wait()
+            raise
+        if failures:
+            raise failures[0]
+
+
+def _take(waiting: deque[Item]) -> Item | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None

@@ -1,0 +1,92 @@
+"""Whether the draws so far can be trusted, and how many more they need."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcmcdsl.runs.diagnostics import Diagnostics, diagnose, diagnose_variables
+from mcmcdsl.runs.summary import element_name
+from mcmcdsl.runs.trace import Trace
+from mcmcdsl.target import Floats, Variable
+
+MOST_RHAT = 1.01
+LEAST_ESS = 400
+
+_ROUNDING = 64 * np.finfo(float).eps
+
+
+@dataclass(frozen=True)
+class Worst:
+    value: float
+    name: str = ""
+
+
+class Verdict:
+    """The worst diagnostics over the tested quantities."""
+
+    def __init__(self, trace: Trace) -> None:
+        layout, self._draws = trace.layout, trace.draws()
+        self.diagnostics = diagnose_variables(layout.kept, self._draws)
+        self.length = trace.length
+        self.rhat, self.bulk, self.tail = Worst(1.0), Worst(math.inf), Worst(math.inf)
+        self.worst_draws: Floats | None = None  # (chain, draw), of the quantity with the least bulk ESS
+        self.undefined: list[str] = []
+        self.frozen: list[str] = []
+        for variable in layout.kept:
+            self._weigh(variable, self.diagnostics[variable.name], self._draws[variable.name], None)
+        for variable, at, draws in zip(
+            layout.too_large, layout.sentinels, trace.sentinel_draws(), strict=True
+        ):
+            if not variable.period:
+                self._weigh(variable, diagnose(draws), draws, at)
+
+    def shortfall(self, ess: float) -> float:
+        """About how many times longer the run has to be; at most 1 if it is precise enough."""
+        by_rhat = (self.rhat.value - 1) / (MOST_RHAT - 1)
+        return max(max(ess, LEAST_ESS) / self.bulk.value, LEAST_ESS / self.tail.value, by_rhat)
+
+    def chains_are_apart(self) -> bool:
+        """Whether each chain mixes well on its own, but in a place that another never visits."""
+        if self.worst_draws is None or self.rhat.value < 1.2:
+            return False
+        return not (diagnose(self.worst_draws.T[None]).ess_bulk < LEAST_ESS).any()
+
+    def problems(self) -> list[str]:
+        if self.length < 4:
+            return [f"There are only {self.length} draws in each chain."]
+        found = [f"`{name}` is NaN in some draws." for name in self.undefined]
+        found += [f"`{name}` never moved." for name in self.frozen]
+        if self.rhat.value > MOST_RHAT:
+            found.append(f"R-hat of `{self.rhat.name}` is {self.rhat.value:.3f}, above {MOST_RHAT}.")
+        for kind, worst in (("bulk", self.bulk), ("tail", self.tail)):
+            if worst.value < LEAST_ESS:
+                found.append(
+                    f"The {kind} ESS of `{worst.name}` is {math.floor(worst.value)}, below {LEAST_ESS}."
+                )
+        return found
+
+    def _weigh(
+        self, variable: Variable, found: Diagnostics, draws: Floats, elements: np.ndarray | None
+    ) -> None:
+        def name(column: int) -> str:
+            return element_name(variable, column if elements is None else int(elements[column]))
+
+        if not variable.size or self.length < 4:
+            return
+        if np.isnan(found.q50).any():
+            self.undefined.append(name(int(np.isnan(found.q50).argmax())))
+        constant = found.sd <= _ROUNDING * np.abs(found.mean)
+        if variable.role == "parameter" and variable.integer and (found.sd == 0).all():
+            self.frozen.append(variable.name)
+        rhat = np.where(constant | np.isnan(found.rhat), 1, found.rhat)
+        bulk, tail = (
+            np.where(constant | np.isnan(ess), np.inf, ess) for ess in (found.ess_bulk, found.ess_tail)
+        )
+        if rhat[k := int(rhat.argmax())] > self.rhat.value:
+            self.rhat = Worst(float(rhat[k]), name(k))
+        if tail[k := int(tail.argmin())] < self.tail.value:
+            self.tail = Worst(float(tail[k]), name(k))
+        if bulk[k := int(bulk.argmin())] < self.bulk.value:
+            self.bulk = Worst(float(bulk[k]), name(k))
+            self.worst_draws = draws.reshape(*draws.shape[:2], -1)[:, :, k]

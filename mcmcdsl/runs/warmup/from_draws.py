@@ -1,0 +1,53 @@
+"""Learning a posterior's shape without gradients."""
+
+import numpy as np
+
+from mcmcdsl.kernels.geometry import DENSE_LIMIT, fit_to_draws
+from mcmcdsl.kernels.metric import Geometry
+from mcmcdsl.kernels.rwmh import RandomWalk
+from mcmcdsl.kernels.window import spread
+from mcmcdsl.runs.plan import JOINT_KERNELS
+from mcmcdsl.runs.warmup.pilot import MOST_WINDOWS, Pilot
+
+_SWEEPS = 25
+_BEST_STEP = 2.4  # of a walk on one coordinate, in sds
+
+
+def learn_from_draws(pilot: Pilot) -> None:
+    """Finds each coordinate's scale by a walk of its own, then the covariance by ever longer joint walks."""
+    chain, dim = pilot.chain, pilot.chain.state.dim
+    if dim > 10 * DENSE_LIMIT:  # a sweep costs dim densities, and an effective draw as many joint steps
+        return
+    if not pilot.care.window:
+        _find_scales(pilot)
+    walk: RandomWalk = chain.use_joint(JOINT_KERNELS["rwmh"])
+    walk.step.fixed = False
+    steps_per_draw = 4 * dim
+    draws, enough = 25, max(100 + 20 * min(dim, DENSE_LIMIT), 10 * pilot.care.window)
+    for _ in range(MOST_WINDOWS):
+        if not pilot.affords(draws * steps_per_draw):
+            return
+        window = pilot.observe(draws * steps_per_draw, most_rows=2 * draws)
+        pilot.learn_centring(window)
+        x = window.deviations()
+        widest = spread(chain.geometry.whiten_moves(x)).max()
+        chain.set_geometry(fit_to_draws(x, chain.geometry, draws))
+        walk.step.crossings[0] = 1
+        if draws >= enough and widest < 2 and pilot.ends_early:
+            return
+        draws = min(int(1.5 * draws), enough)
+
+
+def _find_scales(pilot: Pilot) -> None:
+    walk = pilot.chain.use_sites(np.arange(pilot.chain.state.dim))
+    assert walk
+    for _ in range(10 * MOST_WINDOWS):
+        if not pilot.affords(_SWEEPS):
+            break
+        level = pilot.level
+        walk.crossings.clip(-1, 1, out=walk.crossings)
+        steps = walk.steps.copy()
+        pilot.observe(_SWEEPS)
+        if abs(pilot.level - level) < pilot.level_noise and np.abs(np.log(walk.steps / steps)).max() < 2:
+            break
+    pilot.chain.set_geometry(Geometry(walk.steps / _BEST_STEP))

@@ -1,0 +1,85 @@
+"""One chain's warm-up runs, and the budget that they share."""
+
+import math
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcmcdsl.kernels.centring import fit_centring, recentre
+from mcmcdsl.kernels.window import Window
+from mcmcdsl.runs.chain import Chain
+from mcmcdsl.runs.options import SampleOptions
+
+SHORT_WINDOW = 40
+MOST_WINDOWS = 40
+
+_WINDOW_VALUES = 1 << 22  # longer windows are thinned to this many numbers
+_LEARNING_SHARE = 0.85  # of a given warm-up; the rest tunes the step
+_FAR = 1e30
+
+
+class Drifting(Exception):
+    """A parameter is on its way to infinity."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+@dataclass(frozen=True)
+class Care:
+    """How much trouble warm-up takes. It rises when a run has to be made again."""
+
+    acceptance: float = 0.9
+    most_parts: int = 64  # that a failing leapfrog step is divided into
+    window: int = 0  # the fewest effective draws to learn the metric from
+
+
+class Pilot:
+    def __init__(self, chain: Chain, options: SampleOptions, care: Care, seconds: float) -> None:
+        self.chain, self.options, self.care = chain, options, care
+        self.iterations = 0
+        self.level = -math.inf  # the mean log density of late
+        self._seconds = seconds
+        self._deadline: float | None = None
+
+    @property
+    def ends_early(self) -> bool:
+        return self.options.warmup is None
+
+    @property
+    def level_noise(self) -> float:
+        """The most that the log density's level changes by chance."""
+        return 2 + 2 * math.sqrt(self.chain.state.size)
+
+    def affords(self, iterations: int) -> bool:
+        if self.options.warmup is not None:
+            return self.iterations + iterations <= _LEARNING_SHARE * self.options.warmup
+        self._deadline = self._deadline or time.perf_counter() + self._seconds
+        return time.perf_counter() <= self._deadline
+
+    def observe(
+        self, iterations: int, most_rows: int = _WINDOW_VALUES, after: Window | None = None
+    ) -> Window:
+        chain = self.chain
+        rows = min(iterations, most_rows, max(SHORT_WINDOW, _WINDOW_VALUES // chain.window_width))
+        window = chain.observe(rows, iterations // rows, after)
+        self.iterations += iterations // rows * rows
+        self.level = window.level
+        if chain.state.dim and not (distances := np.abs(window.continuous[-1])).max() < _FAR:
+            raise Drifting(chain.target.coordinate_name(int(distances.argmax())))
+        return window
+
+    def learn_centring(self, window: Window) -> None:
+        """Sets new weights, and restates the window in their terms."""
+        chain = self.chain
+        if not chain.learns_centring:
+            return
+        coordinates = chain.target.hierarchical
+        old = chain.workspace.centring[:, coordinates]
+        new = fit_centring(window, coordinates, old, chain.state.has_gradient)
+        recentre(window, coordinates, old, new)
+        chain.workspace.centring[:, coordinates] = new
+        chain.move_to(window.positions[-1])
+        chain.evaluate_again(window)
+        self.level = window.level

@@ -1,0 +1,107 @@
+"""The warm-up of all chains: each on its own, and then again for those that ended somewhere negligible."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from mcmcdsl.runs.chain import Chain
+from mcmcdsl.runs.options import SampleOptions
+from mcmcdsl.runs.plan import JOINT_KERNELS
+from mcmcdsl.runs.progress import Progress
+from mcmcdsl.runs.summary import element_name
+from mcmcdsl.runs.team import Team
+from mcmcdsl.runs.warmup.from_draws import learn_from_draws
+from mcmcdsl.runs.warmup.pilot import Care, Drifting, Pilot
+from mcmcdsl.runs.warmup.with_gradients import learn_with_gradients
+
+_BURN_IN = 500
+_TIME_SHARE = 1 / 3  # of what is left of a time limit
+_NEAR_OVERFLOW = 1e100
+
+
+def warm_up(
+    chains: list[Chain], options: SampleOptions, care: Care, team: Team, report: Callable[[Progress], None]
+) -> list[str]:
+    """Returns notes on what it did."""
+    seconds = (team.deadline - time.perf_counter()) * _TIME_SHARE * min(1, team.cores / len(chains))
+
+    def run(these: list[Chain]) -> list[Pilot]:
+        pilots = [Pilot(chain, options, care, seconds) for chain in these]
+
+        def tick() -> None:
+            done = sum(pilot.iterations for pilot in pilots) / len(pilots)
+            report(Progress("warmup", done / options.warmup if options.warmup else None))
+
+        team.run(_warm_up_chain, pilots, tick)
+        return pilots
+
+    best, stranded = _find_stranded(run(chains))
+    if not stranded:
+        return []
+    for chain in stranded:
+        chain.workspace.centring[:] = best.workspace.centring
+        chain.move_to(best.position)
+    run(stranded)
+    numbers = ", ".join(str(chain.number + 1) for chain in stranded)
+    return [f"Restarted beside chain {best.number + 1}, from a place of negligible mass: chain {numbers}."]
+
+
+def _warm_up_chain(pilot: Pilot) -> None:
+    chain, plan, options = pilot.chain, pilot.chain.plan, pilot.options
+    chain.state.tuning = options.tunes
+    if plan.explorer is JOINT_KERNELS["nuts"]:
+        learn_with_gradients(pilot)
+    elif plan.explorer:
+        learn_from_draws(pilot)
+    _use_final_kernels(chain, options.step_size)
+    if options.warmup is not None:
+        while left := max(0, options.warmup - pilot.iterations):
+            pilot.observe(min(left, 10_000), most_rows=1)
+    elif options.accept and not (plan.explorer is plan.joint is JOINT_KERNELS["nuts"]):
+        _burn_in(pilot)
+    chain.state.tuning = False
+    _refuse_overflow(chain)
+
+
+def _use_final_kernels(chain: Chain, step_size: float | None) -> None:
+    if joint := chain.plan.joint:
+        step = chain.use_joint(joint).step
+        step.fixed = step_size is not None or not chain.state.tuning
+        if step_size is not None:
+            step.value = step_size**joint.step_exponent
+    elif (walk := chain.use_sites(chain.target.unproposed)) and step_size is not None:
+        walk.steps[:] = step_size
+        walk.largest[:] = 0  # no tuned step is below this, so the steps stay
+
+
+def _burn_in(pilot: Pilot) -> None:
+    """Runs, and tunes the steps, until the log density is level."""
+    length = max(_BURN_IN, 10 * pilot.care.window)
+    for _ in range(6):
+        window = pilot.observe(length, most_rows=100)
+        length *= 2
+        if not (window.drift() > 1.5 * window.later_half().log_densities.std() and pilot.affords(length)):
+            return
+
+
+def _refuse_overflow(chain: Chain) -> None:
+    """A free coordinate on a log scale meets overflow long before it looks large."""
+    sizes = np.abs(chain.own_values())
+    if sizes.max() > _NEAR_OVERFLOW:
+        at = int(sizes.argmax())
+        variable = next(each for each in chain.target.variables if at < each.offset + each.size)
+        raise Drifting(element_name(variable, at - variable.offset))
+
+
+def _find_stranded(pilots: list[Pilot]) -> tuple[Chain, list[Chain]]:
+    """The chain with most mass around it, by Laplace's estimate, and those with next to none."""
+    target = pilots[0].chain.target
+    if not pilots[0].chain.plan.explorer:
+        return pilots[0].chain, []
+    masses = [pilot.level + pilot.chain.geometry.log_volume for pilot in pilots]
+    # The estimate leaves out the entropy of the discrete elements.
+    floor = max(masses) - 10 - 2 * math.sqrt(target.dim) - target.discrete
+    stranded = [pilot.chain for pilot, mass in zip(pilots, masses, strict=True) if mass < floor]
+    return pilots[masses.index(max(masses))].chain, stranded
