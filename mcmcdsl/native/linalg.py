@@ -39,7 +39,7 @@ def cholesky(n: int, a: FloatPointer, lower: FloatPointer, blas: WordPointer) ->
             lower[j * n + i] = 0.0
             lower[i * n + j] = a[i * n + j]
     if valid and _is_large(n, blas):
-        valid = call_blas(blas[CHOLESKY], n, n, n, lower, lower, lower) == 0
+        valid = call_blas(int(blas[CHOLESKY]), n, n, n, lower, lower, lower) == 0
     elif valid:
         valid = _plain_cholesky(n, lower)
     if not valid:
@@ -73,14 +73,14 @@ def cholesky_adjoint(
     """Adds the symmetric S for which 2 S L and `lower_bar` have the same lower triangle."""
     if _is_large(n, blas):
         _fill(n * n, work, 0.0)
-        call_blas(blas[AT_B], n, n, n, lower, lower_bar, work)
+        call_blas(int(blas[AT_B]), n, n, n, lower, lower_bar, work)
         for i in range(n):
             for j in range(i + 1):
                 work[i * n + j] = work[j * n + i] = 0.5 * work[i * n + j]
         half_solved = work[n * n :]
-        call_blas(blas[UPPER], n, n, n, lower, work, work)
+        call_blas(int(blas[UPPER]), n, n, n, lower, work, work)
         _transpose(n, work, half_solved)
-        call_blas(blas[UPPER], n, n, n, lower, half_solved, half_solved)
+        call_blas(int(blas[UPPER]), n, n, n, lower, half_solved, half_solved)
         work = half_solved
     else:
         _plain_cholesky_adjoint(n, lower, lower_bar, work, work[n * n :])
@@ -178,7 +178,7 @@ def _factorise(n: int, a: FloatPointer, factors: FloatPointer, blas: WordPointer
     pivots = factors[n * n :]
     _transpose(n, a, factors)
     if _is_large(n, blas):
-        return call_blas(blas[LU], n, n, n, factors, pivots, pivots) == 0
+        return call_blas(int(blas[LU]), n, n, n, factors, pivots, pivots) == 0
     regular = True
     for j in range(n):
         column, pivot = factors[j * n :], j
@@ -214,7 +214,7 @@ def _solve_triangle(
     kind: int, n: int, m: int, factors: FloatPointer, x: FloatPointer, blas: WordPointer
 ) -> None:
     if _is_large(n, blas) and m > 0:
-        call_blas(blas[kind], n, n, m, factors, x, x)
+        call_blas(int(blas[kind]), n, n, m, factors, x, x)
         return
     down, across = (n, 1) if kind >= LOWER_TRANSPOSED else (1, n)
     forwards, has_diagonal = kind in (LOWER, UPPER_TRANSPOSED), kind in (UPPER, UPPER_TRANSPOSED)
@@ -256,7 +256,7 @@ def _add_product(
 ) -> None:
     """c += a b, with an operand transposed as `kind` says. Every inner loop runs along memory."""
     if min(n, k, m) > 1 and _is_large(max(n, k, m), blas):
-        call_blas(blas[kind], n, k, m, a, b, c)
+        call_blas(int(blas[kind]), n, k, m, a, b, c)
     elif kind == AT_B and m == 1:
         for inner in range(k):
             _add(n, a[inner * n :], b[inner], c)
