@@ -1,1 +1,31 @@
 """A small language for probability models, compiled to native MCMC samplers."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mcmcdsl.errors import ConvergenceWarning, DataError, ModelError
+    from mcmcdsl.fit import Fit
+    from mcmcdsl.model import Model, compile, load
+    from mcmcdsl.opening import open_run
+
+__version__ = "0.1.0"
+__all__ = ["ConvergenceWarning", "DataError", "Fit", "Model", "ModelError", "compile", "load", "open_run"]
+
+# Each name is imported on first use, so that `import mcmcdsl` is instant.
+_MODULES = {
+    **dict.fromkeys(("ConvergenceWarning", "DataError", "ModelError"), "errors"),
+    **dict.fromkeys(("Model", "compile", "load"), "model"),
+    "Fit": "fit",
+    "open_run": "opening",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'mcmcdsl' has no attribute {name!r}")
+    return getattr(import_module(f"mcmcdsl.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

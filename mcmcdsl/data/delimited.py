@@ -38,14 +38,15 @@ def read_delimited_grid(path: Path, key: str, rank: int) -> Field:
     content = _content(path)
     heads = _heads(content)
 
-    def numeric_share(separator: str) -> tuple[float, int]:
-        last = [cell for row in heads[separator][-5:] for cell in row if cell.strip()]
-        return sum(map(is_number, last)) / max(1, len(last)), len(last) if rank > 1 else -len(last)
+    def fitness(separator: str) -> tuple[float, bool, int]:
+        """The right separator leaves numbers. A vector's commas are decimal if some row has none."""
+        rows = [row for row in heads[separator] if row]
+        last = [cell for row in rows[-5:] for cell in row if cell.strip()]
+        regular = rank < 2 and len(set(map(len, rows))) == 1
+        return sum(map(is_number, last)) / max(1, len(last)), regular, len(last)
 
-    separator = max(heads, key=numeric_share)
+    separator = max(heads, key=fitness)
     sheet = _sheet(path, content, separator)
-    if len(sheet) == 1 and separator != "," and len(heads[","][0]) == 2 and rank == 1:
-        sheet = heads[","]
     return tables.read_grid(str(path), key, sheet, rank, _mark(separator, sheet))
 
 

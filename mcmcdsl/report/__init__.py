@@ -1,1 +1,1 @@
-"""Results for people to read."""
+"""What users see: tables, JSON and the progress bar."""

@@ -34,3 +34,13 @@ class Run:
     notes: list[str] = field(default_factory=list)  # what was chosen, and why
     interrupted: bool = False
     diagnostics: dict[str, Diagnostics] = field(default_factory=dict)  # of exactly `draws`, where known
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Chains, and draws in each."""
+        arrays = (*self.stats.values(), *self.draws.values())
+        return len(self.last), arrays[0].shape[1] if arrays else 0
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems and not self.interrupted

@@ -1,0 +1,3 @@
+from mcmcdsl.cli.main import main
+
+main()

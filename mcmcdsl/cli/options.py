@@ -1,0 +1,66 @@
+"""The arguments and options that commands share."""
+
+import ast
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mcmcdsl.cli.streams import tell
+from mcmcdsl.errors import ModelError
+
+if TYPE_CHECKING:
+    from mcmcdsl.model import Model
+
+Command = Callable[..., Any]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+all_option = click.option("--all", "everything", is_flag=True, help="List every element of long variables.")
+seed_option = click.option("--seed", type=int, help="Makes the result repeatable.  [default: fresh]")
+
+
+def model_options(command: Command) -> Command:
+    """MODEL, --data and --set, for `load_model`."""
+    command = click.option(
+        "--set", "settings", metavar="NAME=VALUE", multiple=True, help="Replace a const or a data scalar."
+    )(command)
+    command = click.option(
+        "--data",
+        metavar="[NAME=]FILE",
+        multiple=True,
+        help="A table or mapping; or, with NAME=, one array. Repeatable.  [default: the file beside MODEL]",
+    )(command)
+    return click.argument("path", metavar="MODEL", type=click.Path(path_type=Path, readable=False))(command)
+
+
+def load_model(path: Path, data: tuple[str, ...], settings: tuple[str, ...]) -> "Model":
+    from mcmcdsl.model import load
+
+    model = load(path, data=list(map(_source, data)) or None, constants=_constants(settings))
+    tell(*model.notes)
+    return model
+
+
+def _source(argument: str) -> Path | dict[str, Path]:
+    name, equals, file = argument.partition("=")
+    if equals and not os.path.lexists(argument) and "/" not in name:
+        return {name: Path(file).expanduser()}  # shells leave a ~ alone after the =
+    return Path(argument)
+
+
+def _constants(settings: tuple[str, ...]) -> dict[str, Any]:
+    constants = {}
+    for setting in settings:
+        name, _, text = (part.strip() for part in setting.partition("="))
+        if name in constants:
+            raise ModelError(f"--set gives `{name}` twice")
+        try:
+            constants[name] = ast.literal_eval(text) if text.startswith("[") else float(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            raise ModelError(
+                f"cannot read --set {setting}",
+                fix="Write NAME=VALUE, with a number such as T=0.5 or an array such as w=[1,2,3].",
+            ) from None
+    return constants

@@ -1,0 +1,111 @@
+"""The commands that make and read runs."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mcmcdsl.cli.options import all_option, json_option, load_model, model_options, seed_option
+from mcmcdsl.cli.streams import INTERRUPTED, REFUSED, UNTRUSTED, show, show_json, tell, tell_list
+from mcmcdsl.errors import ConvergenceWarning, UserError
+
+if TYPE_CHECKING:
+    from mcmcdsl.fit import Fit
+    from mcmcdsl.storage.files import Destination
+
+
+@click.command()
+@model_options
+@click.option("--sampler", metavar="NAME", help="auto, nuts, mala, rwmh or mh.  [default: auto]")
+@click.option("--chains", type=int, help="[default: 4]")
+@click.option("--cores", type=int, help="They do not change the draws.  [default: all]")
+@seed_option
+@click.option("--draws", type=int, help="Draws to keep in each chain.  [default: until precise enough]")
+@click.option("--warmup", type=int, help="Warm-up iterations in each chain.  [default: automatic]")
+@click.option("--thin", type=int, help="Iterations for each kept draw.  [default: automatic]")
+@click.option("--ess", type=float, help="Without --draws, the bulk ESS to reach.  [default: 1000]")
+@click.option("--max-time", type=float, help="Without --draws, the most seconds to take.  [default: 600]")
+@click.option("--keep", metavar="A,B", multiple=True, help="Store only these; the rest get a mean and sd.")
+@click.option("--init", metavar="RUN", help="Start from the end of a saved run.")
+@click.option("--step-size", type=float, help="[default: tuned]")
+@click.option("--no-adapt", is_flag=True, help="Tune nothing: with --step-size, the textbook kernel.")
+@click.option("--no-accept", is_flag=True, help="Take every proposal. For teaching: the draws are wrong.")
+@click.option("--output", metavar="FILE", help="A .nc or .csv file.  [default: STEM.nc, numbered if taken]")
+@click.option("--force", is_flag=True, help="Replace the --output file if it exists.")
+@all_option
+@json_option
+def sample(
+    path: Path,
+    data: tuple[str, ...],
+    settings: tuple[str, ...],
+    keep: tuple[str, ...],
+    output: str | None,
+    force: bool,
+    everything: bool,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Compile, sample, print a summary, and save the run."""
+    from mcmcdsl.storage.files import Destination
+
+    if output is None:
+        destination = Destination.checked(f"{path.stem or 'run'}.nc", numbered=True)
+    else:
+        destination = Destination.checked(output, force)
+    model = load_model(path, data, settings)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        fit = model.sample(keep=",".join(keep) or None, **options)
+    tell(*fit.run.notes)
+    saved_as_asked = _save(fit, destination)
+    status = _report(fit, everything, as_json)
+    if fit.output:
+        tell(f"Saved {fit.output}")
+    return INTERRUPTED if fit.run.interrupted else status if saved_as_asked else REFUSED
+
+
+@click.command()
+@click.argument("path", metavar="RUN")
+@click.option("--expect", metavar="EXPR", multiple=True, help="Add a quantity, such as 'mu > 0'. Repeatable.")
+@all_option
+@json_option
+def summary(path: str, expect: tuple[str, ...], everything: bool, as_json: bool) -> int:
+    """Print the summary of a saved run."""
+    from mcmcdsl.opening import open_run
+
+    fit = open_run(path)
+    for expression in expect:
+        fit = fit.with_quantity(expression)
+    fit.output = Path(path)
+    return _report(fit, everything, as_json)
+
+
+def _save(fit: "Fit", destination: "Destination") -> bool:
+    """If the disk has filled up, the draws go to the temporary folder instead of being lost."""
+    try:
+        fit.save_to(destination)
+    except UserError as error:
+        import tempfile
+
+        tell(f"error: {error.cause}")
+        with suppress(UserError, OSError):
+            spare = Path(tempfile.gettempdir(), destination.path.name)
+            fit.save_to(replace(destination, path=spare, force=False))
+        return False
+    return True
+
+
+def _report(fit: "Fit", everything: bool, as_json: bool) -> int:
+    from mcmcdsl.report.result import run_json
+    from mcmcdsl.report.table import headline, summary_table
+    from mcmcdsl.runs.summary import summarise
+
+    if as_json:
+        show_json(run_json(fit.run, fit.problems, fit.output))
+    else:
+        show(f"{headline(fit.run)}\n{summary_table(summarise(fit.run), everything)}")
+    if fit.problems:
+        tell_list("Do not trust these draws:", fit.problems)
+    return UNTRUSTED if fit.problems else 0

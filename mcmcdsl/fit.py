@@ -1,0 +1,169 @@
+"""The result of sampling, as Python users hold it."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from mcmcdsl.errors import ModelError, suggestion
+from mcmcdsl.extras import require
+from mcmcdsl.report.table import headline, summary_table
+from mcmcdsl.runs.run import Run
+from mcmcdsl.runs.summary import COLUMNS, summarise
+from mcmcdsl.storage.files import Destination, PathLike
+from mcmcdsl.storage.layout import datasets, typed
+from mcmcdsl.storage.origin import Origin
+from mcmcdsl.storage.spreadsheet import draw_columns
+from mcmcdsl.target import CompiledTarget, Floats, Variable
+
+__all__ = ["Estimate", "Fit", "Origin", "Rebuild"]
+
+_NAMED = re.compile(r"\s*([^\W\d]\w*)\s*=(?!=)(.*)")
+
+
+class _Rebuilt(Protocol):
+    @property
+    def compiled(self) -> CompiledTarget: ...
+
+    def evaluate(self, own_states: Floats, /) -> Mapping[str, Floats]: ...
+
+
+Rebuild = Callable[[Origin, str], _Rebuilt]  # the model again, with more text at its end
+
+
+class Estimate(NamedTuple):
+    """An expectation and its Monte Carlo standard error: numbers, or arrays of the quantity's shape."""
+
+    value: Any
+    error: Any
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+
+class Fit:
+    """Draws by name, with their summary and their verdict."""
+
+    def __init__(self, run: Run, origin: Origin | None, rebuild: Rebuild) -> None:
+        self.run = run
+        self.origin = origin  # None for a run read from CSV
+        self.output: Path | None = None  # where it was last saved
+        self._rebuild = rebuild
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """The draws, shaped (chain, draw, ...). The array is the caller's own."""
+        if name in self.run.moments:
+            raise KeyError(f"The draws of `{name}` were not kept; fit.mean and fit.sd give its moments.")
+        integer = self._variable(name).integer
+        return typed(self.run.draws[name].copy(), integer)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.run.draws)
+
+    def __repr__(self) -> str:
+        verdict = ["Do not trust these draws:", *self.problems] if self.problems else []
+        return "\n".join([headline(self.run), summary_table(summarise(self.run)), *verdict])
+
+    @property
+    def converged(self) -> bool:
+        return self.run.converged
+
+    @property
+    def problems(self) -> list[str]:
+        """Why the draws should not be trusted."""
+        return self.run.problems + ["The run was interrupted."] * self.run.interrupted
+
+    def mean(self, name: str) -> Any:
+        """In the variable's own shape, whether or not its draws were kept."""
+        return self._statistic(name, "mean")
+
+    def sd(self, name: str) -> Any:
+        return self._statistic(name, "sd")
+
+    def summary(self) -> Any:
+        """A pandas frame with a row for each element."""
+        import pandas
+
+        summary = summarise(self.run)
+        return pandas.DataFrame(summary.values(), index=summary.names(), columns=list(COLUMNS))
+
+    def expect(self, expression: str) -> Estimate:
+        """The expectation of an expression in the model's language, such as "mu > 0"."""
+        extended = self.with_quantity(expression)
+        name = extended.run.variables[-1].name
+        mean, sd, error = (extended._statistic(name, column) for column in ("mean", "sd", "mcse"))
+        return Estimate(mean, np.where(sd == 0, 0.0, error)[()])
+
+    def with_quantity(self, expression: str) -> "Fit":
+        """This fit with one more recorded quantity, named by its expression, or as in "p = mu > 0"."""
+        run = self.run
+        parameters = [variable for variable in run.variables if variable.role == "parameter"]
+        if self.origin is None:
+            raise ModelError("a run saved as .csv has no model to compute with", fix="Save the run as .nc.")
+        if dropped := [variable.name for variable in parameters if variable.name in run.moments]:
+            raise ModelError(
+                f"a new quantity needs the draws of every parameter, and `{dropped[0]}` has none",
+                fix="Add an `expect` statement to the model, and sample again.",
+            )
+        expression = " ".join(expression.split())
+        if named := _NAMED.fullmatch(expression):
+            name, statement = named[1], expression
+        else:
+            name = "quantity"
+            while name in self.origin.source.text + expression:
+                name += "_"
+            statement = f"{name} = {expression}"
+        model = self._rebuild(self.origin, f"\nexpect {statement}\n")
+        columns = [run.draws[each.name].reshape(*run.shape, each.size) for each in parameters]
+        values = model.evaluate(np.concatenate(columns, axis=2))[name]
+
+        added = next(variable for variable in model.compiled.variables if variable.name == name)
+        added = replace(added, name=name if named else expression)
+        extended = replace(
+            run,
+            variables=(*(each for each in run.variables if each.name != added.name), added),
+            draws=run.draws | {added.name: np.array(values, dtype=float)},
+            diagnostics={key: found for key, found in run.diagnostics.items() if key != added.name},
+        )
+        return Fit(extended, self.origin, self._rebuild)
+
+    def to_pandas(self) -> Any:
+        """A row for each draw: its chain, its number, and each element."""
+        import pandas
+
+        header, blocks = draw_columns(self.run)
+        return pandas.concat(map(pandas.DataFrame, blocks), axis=1).set_axis(header, axis=1).copy()
+
+    def to_arviz(self) -> Any:
+        """An InferenceData under ArviZ 0.x, and a DataTree under 1.x."""
+        arviz = require("arviz", "arviz", "to_arviz()")
+        import xarray
+
+        groups = {
+            name: xarray.Dataset(dataset.arrays, dataset.coordinates).copy(deep=True)
+            for name, dataset in datasets(self.run, self.origin).items()
+        }
+        if arviz.__version__.startswith("0."):
+            return arviz.InferenceData(**groups)
+        return xarray.DataTree.from_dict(groups)
+
+    def save(self, path: PathLike, force: bool = False) -> Path:
+        """As .nc or .csv. An existing file is refused unless forced."""
+        return self.save_to(Destination.checked(path, force))
+
+    def save_to(self, destination: Destination) -> Path:
+        self.output = destination.write(self.run, self.origin)
+        return self.output
+
+    def _variable(self, name: str) -> Variable:
+        known = {variable.name: variable for variable in self.run.variables}
+        if name not in known:
+            raise KeyError(f"The run recorded no `{name}`. {suggestion(str(name), known)}".strip())
+        return known[name]
+
+    def _statistic(self, name: str, column: str) -> Any:
+        shape = self._variable(name).shape
+        return getattr(summarise(self.run).statistics[name], column).reshape(shape).copy()[()]

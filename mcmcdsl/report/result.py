@@ -1,0 +1,37 @@
+"""A run as the JSON object of `sample --json` and `summary --json`."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mcmcdsl.runs.run import Run
+from mcmcdsl.runs.summary import COLUMNS, summarise
+
+
+def plain(values: Any) -> Any:
+    """Numbers or nested lists that strict JSON allows: None stands for NaN and the infinities."""
+    return np.where(np.isfinite(values), values, np.array(None)).tolist()
+
+
+def run_json(run: Run, problems: list[str], output: Path | None) -> dict[str, Any]:
+    summary = summarise(run)
+    rows = (dict(zip(COLUMNS, row, strict=True)) for row in plain(summary.values()))
+    known = bool(run.sampler)  # a CSV file does not say how its draws were made
+    return {
+        "sampler": run.sampler if known else None,
+        "seed": run.seed if known else None,
+        "chains": run.shape[0],
+        "draws": run.shape[1],
+        "thin": run.thin if known else None,
+        "converged": run.converged,
+        "problems": problems,
+        "notes": run.notes,
+        "acceptance_rate": plain(run.acceptance_rate),
+        "divergences": run.divergences,
+        "evaluations": run.evaluations if known else None,
+        "output": output and str(output),
+        "seconds": run.seconds if known else None,
+        "log_z": None,
+        "variables": dict(zip(summary.names(), rows, strict=True)),
+    }

@@ -1,0 +1,1 @@
+"""Saved runs: where they go, and their two formats."""

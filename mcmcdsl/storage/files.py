@@ -1,0 +1,98 @@
+"""Saving and opening runs. A file appears whole or not at all, and replaces another only if forced."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+from mcmcdsl.errors import DataError, ModelError, UserError
+from mcmcdsl.runs.run import Run
+from mcmcdsl.storage import spreadsheet
+from mcmcdsl.storage.origin import Origin
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Destination:
+    path: Path
+    force: bool = False
+
+    @classmethod
+    def checked(cls, path: PathLike, force: bool = False, numbered: bool = False) -> "Destination":
+        """Refuses a path that could not be written, so that no sampling is wasted on it."""
+        self = cls(Path(path), force)
+        if self.path.suffix.lower() not in (".nc", ".csv"):
+            raise ModelError(f"cannot save a run as {path}: the name must end in .nc or .csv")
+        with self._partial():
+            if self.path.exists() and not numbered:
+                if not self.path.is_file():
+                    raise ModelError(f"cannot write {path}: it is not a file")
+                if not force:
+                    raise ModelError(
+                        f"{path} already exists",
+                        fix="Choose another name, or replace it with --force (in Python, force=True).",
+                    )
+        return self
+
+    def write(self, run: Run, origin: Origin | None) -> Path:
+        """Returns the path that was written, which is numbered if the name is taken by now."""
+        with self._partial() as (partial, file):
+            if self.path.suffix.lower() == ".csv":
+                spreadsheet.write(file, run)
+            elif origin is None:
+                raise ModelError(f"cannot write {self.path}: a run read from .csv lacks its model and data")
+            else:
+                from mcmcdsl.storage import netcdf
+
+                netcdf.write(file, run, origin)
+            file.close()
+            return partial.replace(self.path if self.force else self._claim_name())
+
+    def _claim_name(self) -> Path:
+        numbered = (self.path.with_stem(f"{self.path.stem}-{number}") for number in count(2))
+        path = self.path
+        while True:
+            try:
+                path.touch(exist_ok=False)
+            except FileExistsError:
+                path = next(numbered)
+            else:
+                return path
+
+    @contextmanager
+    def _partial(self) -> Iterator[tuple[Path, BinaryIO]]:
+        partial = self.path.with_name(f".{os.urandom(6).hex()}.partial")
+        try:
+            file = partial.open("x+b")
+            try:
+                with file:
+                    yield partial, file
+            finally:
+                partial.unlink(missing_ok=True)
+        except OSError as error:
+            raise ModelError(
+                f"cannot write {self.path}: {error.strerror or error}",
+                fix="Choose another place with --output.",
+            ) from None
+
+
+def read_run(path: PathLike) -> tuple[Run, Origin | None]:
+    path = Path(path)
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise DataError(f"cannot read {path}: {error.strerror}") from None
+    try:
+        if path.suffix.lower() == ".csv":
+            return spreadsheet.read(path), None
+        from mcmcdsl.storage import netcdf
+
+        return netcdf.read(path)
+    except UserError:
+        raise
+    except Exception as error:  # damage shows up in many guises
+        raise DataError(f"{path} is damaged or incomplete: {error}") from error

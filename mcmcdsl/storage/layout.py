@@ -1,0 +1,82 @@
+"""A run as ArviZ arranges it: groups of arrays with named dimensions."""
+
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mcmcdsl.runs.run import Run
+from mcmcdsl.storage.origin import Origin
+from mcmcdsl.target import Axis, Floats
+
+_CHAIN, _DRAW = "chain", "draw"
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
+
+
+def typed(values: Floats, integer: bool) -> np.ndarray:
+    """Whole numbers as integers, unless that would change one."""
+    return values.astype(np.int64) if integer and (np.abs(values) < 2**62).all() else values
+
+
+@dataclass
+class Dataset:
+    """One group. Arrays and dimensions share a namespace, so a name that is taken gains an underscore."""
+
+    stored_names: dict[str, str]
+    arrays: dict[str, tuple[tuple[str, ...], np.ndarray]] = field(default_factory=dict)
+    dimensions: dict[str, int] = field(default_factory=dict)
+    coordinates: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "Dataset":
+        names = list(names)
+        taken = {*names, _CHAIN, _DRAW}
+        return cls({name: unused(name, taken) if name in (_CHAIN, _DRAW) else name for name in names})
+
+    def add(self, name: str, values: np.ndarray, axes: Sequence[Axis] | None = None) -> None:
+        """The axes before `axes` are chain and draw. With no `axes`, dimensions have no coordinates."""
+        stored = self.stored_names[name]
+        dimensions = [_CHAIN, _DRAW] if axes is not None and values.ndim > len(axes) else []
+        self.coordinates |= {
+            key: np.arange(size) for key, size in zip(dimensions, values.shape, strict=False)
+        }
+        for k in range(values.ndim - len(dimensions)):
+            axis = axes[k] if axes else None
+            taken = {*self.stored_names.values(), *dimensions, _CHAIN, _DRAW}
+            dimensions.append(unused((axis and axis.name) or f"{stored}_dim_{k}", taken))
+            if axis:
+                numbers = np.arange(1, axis.size + 1)
+                self.coordinates[dimensions[-1]] = np.array(axis.labels, object) if axis.labels else numbers
+        self.dimensions |= dict(zip(dimensions, values.shape, strict=True))
+        self.arrays[stored] = tuple(dimensions), values
+
+
+def datasets(run: Run, origin: Origin | None) -> dict[str, Dataset]:
+    """The groups that have something in them."""
+    posterior, stats = Dataset.of(run.draws), Dataset.of(run.stats)
+    means, sds = Dataset.of(run.moments), Dataset.of(run.moments)
+    for variable in run.variables:
+        if variable.name in run.draws:
+            posterior.add(variable.name, typed(run.draws[variable.name], variable.integer), variable.axes)
+        if variable.name in run.moments:
+            means.add(variable.name, run.moments[variable.name].mean, variable.axes)
+            sds.add(variable.name, run.moments[variable.name].sd, variable.axes)
+    for name, values in run.stats.items():
+        stats.add(name, values.astype(bool) if name == "diverging" else typed(values, name == "n_steps"), ())
+    given = origin.data.values if origin else {}
+    data = Dataset.of(given)
+    for name, values in given.items():
+        data.add(name, values)
+    groups = {
+        "posterior": posterior,
+        "sample_stats": stats,
+        "constant_data": data,
+        "posterior_mean": means,
+        "posterior_sd": sds,
+    }
+    return {name: dataset for name, dataset in groups.items() if dataset.arrays}

@@ -1,0 +1,144 @@
+"""The `.nc` format, which docs/data.md specifies. Files of every released version must stay readable.
+
+NetCDF-4 is HDF5 with dimension scales. Writing those through h5py is several times quicker than h5netcdf.
+"""
+
+import json
+import zlib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import h5py
+import numpy as np
+
+from mcmcdsl import __version__
+from mcmcdsl.data.declarations import BoundData, Size
+from mcmcdsl.errors import DataError, Source
+from mcmcdsl.runs.run import Moments, Run
+from mcmcdsl.storage.layout import Dataset, datasets
+from mcmcdsl.storage.origin import Origin
+from mcmcdsl.target import Axis, Floats, Variable
+
+FORMAT = 1  # raised only by a change that older readers would misread; they ignore additions
+
+_RUN_FACTS = (
+    *("sampler", "seed", "options", "thin", "acceptance_rate", "divergences", "evaluations"),
+    *("seconds", "problems", "notes", "interrupted"),
+)
+_BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable."
+_MOST_COMPRESSION = 1000
+
+
+def write(file: BinaryIO, run: Run, origin: Origin) -> None:
+    groups = datasets(run, origin)
+    groups["chain_state"] = Dataset.of(["last"])
+    groups["chain_state"].add("last", run.last)
+    manifest = {
+        "run": {name: getattr(run, name) for name in _RUN_FACTS},
+        "variables": [asdict(variable) for variable in run.variables],
+        "model": {"text": origin.source.text, "name": origin.source.name},
+        "settings": origin.settings,
+        "sizes": {name: asdict(size) for name, size in origin.data.sizes.items()},
+        "labels": origin.data.labels,
+        "origins": origin.data.origins,
+    }
+    with h5py.File(file, "w", track_order=True) as root:
+        manifest["arrays"] = {name: _write_group(root, name, dataset) for name, dataset in groups.items()}
+        text = json.dumps(manifest, default=lambda value: np.asarray(value).tolist())
+        root.attrs.update(mcmcdsl_format=FORMAT, mcmcdsl_checksum=zlib.crc32(text.encode()))
+        root.attrs["mcmcdsl_manifest"] = text
+
+
+def _write_group(root: Any, name: str, dataset: Dataset) -> dict[str, dict[str, Any]]:
+    """Returns the manifest's entry for each array."""
+    group = root.create_group(name, track_order=True)
+    group.attrs.update(inference_library="mcmcdsl", inference_library_version=__version__)
+    scales = {}
+    for dimension, size in dataset.dimensions.items():
+        coordinates = dataset.coordinates.get(dimension)
+        if coordinates is None:
+            scales[dimension] = group.create_dataset(dimension, (size,), ">f4")
+            scales[dimension].make_scale(f"{_BARE_DIMENSION}{size:10}")
+            continue
+        if coordinates.dtype == object:
+            texts = [label.encode(errors="replace").replace(b"\0", b" ") for label in coordinates]
+            coordinates = np.array(texts, h5py.string_dtype())
+        scales[dimension] = group.create_dataset(dimension, data=coordinates)
+        scales[dimension].make_scale(dimension)
+
+    entries = {}
+    for key, stored in dataset.stored_names.items():
+        dimensions, values = dataset.arrays[stored]
+        values = np.asarray(values, order="C")
+        array = group.create_dataset(stored, data=values.view(np.int8) if values.dtype == bool else values)
+        if values.dtype == bool:
+            array.attrs["dtype"] = "bool"  # xarray's convention, since NetCDF has no such type
+        for k, dimension in enumerate(dimensions):
+            array.dims[k].attach_scale(scales[dimension])
+        entries[key] = {"name": stored, "checksum": zlib.crc32(values.ravel().data)}
+    return entries
+
+
+def read(path: Path) -> tuple[Run, Origin]:
+    if not h5py.is_hdf5(path):
+        raise DataError(f"{path} is not a saved run", fix="Give a file that `mcmcdsl sample` wrote.")
+    with h5py.File(path, "r", locking=False) as root:
+        if "mcmcdsl_format" not in root.attrs:
+            raise DataError(f"{path} is a NetCDF or HDF5 file, but not a run saved by mcmcdsl")
+        if (found := root.attrs["mcmcdsl_format"]) > FORMAT:
+            raise DataError(
+                f"{path} has format {found}, from a newer mcmcdsl; this one reads format {FORMAT}",
+                fix="Upgrade mcmcdsl.",
+            )
+        text = root.attrs["mcmcdsl_manifest"]
+        if zlib.crc32(text.encode()) != root.attrs["mcmcdsl_checksum"]:
+            raise ValueError("its manifest fails its checksum")
+        manifest = json.loads(text)
+
+        def arrays(group: str) -> dict[str, Floats]:
+            entries = manifest["arrays"].get(group, {}).items()
+            return {key: _read_array(root[group][entry["name"]], entry["checksum"]) for key, entry in entries}
+
+        sds = arrays("posterior_sd")
+        run = Run(
+            variables=tuple(map(_variable, manifest["variables"])),
+            draws=arrays("posterior"),
+            moments={name: Moments(mean, sds[name]) for name, mean in arrays("posterior_mean").items()},
+            stats=arrays("sample_stats"),
+            last=arrays("chain_state")["last"],
+            **{name: manifest["run"][name] for name in _RUN_FACTS},
+        )
+        data = BoundData(
+            values=arrays("constant_data"),
+            sizes={name: Size(size["value"], size["origin"]) for name, size in manifest["sizes"].items()},
+            labels={name: tuple(labels) for name, labels in manifest["labels"].items()},
+            origins=manifest["origins"],
+        )
+    for variable in run.variables:
+        kept = variable.name in run.draws
+        shape = run.draws[variable.name].shape[2:] if kept else run.moments[variable.name].mean.shape
+        if shape != variable.shape:
+            raise ValueError(f"`{variable.name}` has the wrong shape")
+    for values in data.values.values():
+        values.flags.writeable = False
+    source = Source(manifest["model"]["text"], manifest["model"]["name"])
+    return run, Origin(source, data, manifest["settings"])
+
+
+def _read_array(array: Any, checksum: int) -> Floats:
+    if array.external or array.nbytes > _MOST_COMPRESSION * array.id.get_storage_size():
+        raise ValueError(f"the values of {array.name} are absent")
+    values = np.asarray(array[()])
+    if zlib.crc32(values.ravel().data) != checksum:
+        raise ValueError(f"{array.name} fails its checksum")
+    return values.astype(float, copy=False)
+
+
+def _variable(entry: dict[str, Any]) -> Variable:
+    axes = tuple(
+        Axis(axis["size"], axis["name"], None if axis["labels"] is None else tuple(axis["labels"]))
+        for axis in entry["axes"]
+    )
+    period = entry["period"] and tuple(entry["period"])
+    return Variable(entry["name"], entry["role"], axes, entry["offset"], entry["integer"], period)

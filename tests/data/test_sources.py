@@ -1,0 +1,181 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from scipy import io, sparse
+
+from mcmcdsl.data import delimited
+from mcmcdsl.data.binding import bind
+from mcmcdsl.data.declarations import Declaration
+from mcmcdsl.data.sources import data_beside, open_sources
+from mcmcdsl.errors import DataError, Span
+
+SPAN = Span(1, 1)
+TABLE = [
+    Declaration("site", SPAN, "site", "category", ("N",), "J"),
+    Declaration("mass", SPAN, "Mass (g)", axes=("N",)),
+]
+CLEAN = "site,Mass (g),note\nÓbidos,1.5,a\nFaro,,b\nÓbidos,1234.25,c\n"
+FRAME = pd.DataFrame({"site": ["Óbidos", "Faro", "Óbidos"], "Mass (g)": [1.5, None, 1234.25]})
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=["small", "large"])
+def saved(request, tmp_path, monkeypatch):
+    """Saves text as a CSV file, to be split by each of the two tokenisers."""
+    if request.param == "large":
+        monkeypatch.setattr(delimited, "LARGE_BYTES", 0)
+
+    def save(text):
+        (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return "t.csv"
+
+    return save
+
+
+def assert_is_the_table(data):
+    found = bind(TABLE, open_sources(data), {})
+    assert found.labels == {"J": ("Faro", "Óbidos")}
+    assert_array_equal([found.values["site"], found.values["mass"]], [[2, 1, 2], [1.5, np.nan, 1234.25]])
+    return found
+
+
+def array(data, rank):
+    return bind([Declaration("x", SPAN, "x", axes=(None,) * rank)], open_sources(data), {}).values["x"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " | "),
+        CLEAN.replace(",", ";").replace(".", ",") + ";;\n",
+        CLEAN.replace(",", ";").replace("1.5", "1,5").replace("1234.25", "1.234,25"),
+        CLEAN.replace("1234.25", '"1,234.25"'),
+        CLEAN.replace("1.5", '"1,5"').replace("1234.25", '"1234,25"'),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",,", ",NA,").replace("a\n", "a\n\n  \n,,\n"),
+        CLEAN.replace("site,Mass (g)", " SITE ,mass (g) "),
+        CLEAN.replace("Ó", "O\u0301", 1).replace(",b", ',"two\nlines"'),
+        "Birds, by site\nExported;today\n\n" + CLEAN,
+        'site  "Mass (g)"\n Óbidos 1.5\nFaro NA \nÓbidos  1.23425E+3\n',
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(saved, text):
+    assert_is_the_table(saved(text))
+
+
+def test_rows_are_numbered_as_in_a_spreadsheet(saved):
+    assert list(assert_is_the_table(saved("Birds\n\n" + CLEAN)).rows["mass"]) == [4, 5, 6]
+    assert list(assert_is_the_table(saved(CLEAN.replace("a\n", "a\n\n"))).rows["mass"]) == [2, 4, 5]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("site;Mass (g)\na;1.234\nb;2\n", "row 2 .*ambiguous"),
+        ('site,Mass (g)\na,2\nb,"1,234"\n', "row 3 .*ambiguous"),
+        ("site;Mass (g)\na;1,5\nb;2,5\nc;2.5\n", "row 4 .*another decimal mark"),
+        (CLEAN.replace("1.5", "1,5"), "row 2 .*4 cell"),
+        (CLEAN + "Source: a survey\n", "row 5 .*1 cell"),
+        (CLEAN + "Total,1235.75,\n", "row 5 .*totals"),
+        (CLEAN.replace("1234.25", "#DIV/0!"), "row 4 .*not a number"),
+        (CLEAN.replace(",a", ',"a'), "row 2 .*\n.*never closed"),
+        (CLEAN.replace("note", "site"), "twice"),
+        (CLEAN.replace("Mass (g)", "Mass"), 'no "Mass \\(g\\)" .*found "site", "Mass", "note"'),
+        (CLEAN.encode("cp1252"), "not UTF-8"),
+        ("", "empty"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_is_named(saved, text, message):
+    with pytest.raises(DataError, match=message):
+        bind(TABLE, open_sources(saved(text)), {})
+
+
+def test_one_column_with_decimal_commas(saved):
+    assert_array_equal(array(saved("x\n1,5\n2,25\n"), 1), [1.5, 2.25])
+
+
+def test_other_table_formats():
+    FRAME.to_parquet("t.parquet")
+    FRAME.to_json("records.json", orient="records")
+    FRAME.to_json("columns.json")
+    with pd.ExcelWriter("t.xlsx") as book:
+        pd.DataFrame({"About": ["Birds"]}).to_excel(book, sheet_name="Notes")
+        FRAME.to_excel(book, sheet_name="Birds", startrow=2, startcol=1)
+    for name in ("t.parquet", "records.json", "columns.json", "t.xlsx"):
+        assert_is_the_table(name)
+
+
+def test_files_that_are_one_array(tmp_path):
+    matrix = np.array([[1.5, 0, 2], [0, 3, 0]])
+    np.save("m.npy", matrix)
+    np.savez("m.npz", only=matrix)
+    sparse.save_npz("sparse.npz", sparse.csr_array(matrix))
+    io.mmwrite("m.mtx", sparse.coo_array(matrix))
+    np.savetxt("m.txt", matrix)
+    np.savetxt("m.csv", matrix, delimiter=",")
+    pd.DataFrame(matrix, columns=list("abc")).to_csv("named.csv", sep=";", decimal=",")
+    pd.DataFrame(matrix, columns=list("abc")).to_excel("m.xlsx", index=False)
+    pd.DataFrame(matrix, columns=list("abc")).to_parquet("m.parquet")
+    (tmp_path / "m.json").write_text(str(matrix.tolist()))
+    for path in tmp_path.iterdir():
+        assert_array_equal(array({"x": path}, 2), matrix, err_msg=path.name)
+
+
+@pytest.mark.parametrize("text", ["1.5\n2\n", "1.5,2\n", "height\n1,5\n2\n", "w,x\n9,1.5\n9,2\n"])
+def test_a_vector_in_a_file_of_its_own(saved, text):
+    assert_array_equal(array({"x": saved(text)}, 1), [1.5, 2])
+
+
+def test_images_are_scaled_with_colour_first():
+    pixels = np.arange(24, dtype=np.uint8).reshape(2, 4, 3) * 10
+    Image.fromarray(pixels).save("colour.png")
+    Image.fromarray(pixels[..., 0].astype(np.uint16) * 257).save("deep.tiff")
+    assert_allclose(array({"x": "colour.png"}, 3), pixels.transpose(2, 0, 1) / 255)
+    assert_allclose(array("deep.tiff", 2), pixels[..., 0] / 255)
+
+
+def test_files_that_cannot_be_used(tmp_path, monkeypatch):
+    np.save("objects.npy", np.array([{}]))
+    io.mmwrite("huge.mtx", sparse.coo_array((10**6, 10**6)))
+    (tmp_path / "t.xlsx").touch()
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    messages = {"objects.npy": "objects", "huge.mtx": "limit", "t.xlsx": "`excel` extra", "hug.mtx": "mean"}
+    for name, message in messages.items():
+        with pytest.raises(DataError, match=message):
+            array({"x": name}, 2)
+
+
+def test_data_beside_a_model_is_never_our_own_output(tmp_path):
+    model = tmp_path / "m.model"
+    (tmp_path / "m.csv").write_text("chain,draw,mu\n1,1,0.5\n")
+    (tmp_path / "m.json").write_text('{"sampler": "nuts"}')
+    assert data_beside(model) is None
+    (tmp_path / "m.tsv").write_text("y\n1\n")
+    (tmp_path / "m.png").write_text("a plot")
+    assert data_beside(model) == tmp_path / "m.tsv"
+    (tmp_path / "m.json").write_text('{"y": [2]}')
+    with pytest.raises(DataError, match="m.json and m.tsv"):
+        data_beside(model)
+
+
+def test_a_small_table_does_not_import_pandas(tmp_path):
+    (tmp_path / "t.csv").write_text("x\n1\n")
+    script = (
+        "import sys; from mcmcdsl.data import fields, sources\n"
+        "[[field]] = [group.fields for group in sources.open_sources('t.csv')[0]({'x': fields.Want(1)})]\n"
+        "print(field.key, 'pandas' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["x", "False"]

@@ -1,0 +1,156 @@
+import csv
+import resource
+from dataclasses import replace
+
+import arviz
+import h5py
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from mcmcdsl.data.declarations import BoundData, Size
+from mcmcdsl.errors import DataError, ModelError, Source
+from mcmcdsl.fit import Fit, Origin
+from mcmcdsl.runs.run import Moments, Run
+from mcmcdsl.runs.summary import summarise
+from mcmcdsl.storage.files import Destination, read_run
+from mcmcdsl.target import Axis, Variable
+
+LABELS = ("=1+1", 'a;=b,"c"', "Cádiz")
+GROUPS = Axis(3, "J", LABELS)
+VARIABLES = (
+    Variable("chain", "parameter", (), 0),
+    Variable("chain_", "parameter", (Axis(2, "draw"),), 1),
+    Variable("σ", "parameter", (GROUPS, GROUPS), 3),
+    Variable("angle", "parameter", (), 12, period=(-4.0, 4.0)),
+    Variable("count", "parameter", (Axis(2), Axis(2)), 13, integer=True),
+    Variable("nothing", "parameter", (Axis(0, "M"),), 17),
+    Variable("field", "expect", (GROUPS,), 17),
+)
+DATA = {"y": np.array([1.0, np.nan]), "draw": np.array(2.0), "X": np.empty((0, 2))}
+ORIGIN = Origin(
+    Source("param σ\n", "m.model"),
+    BoundData(DATA, {"J": Size(3, "labels")}, {"J": LABELS}, {"y": "a file"}),
+    {"T": 0.5},
+)
+
+
+@pytest.fixture
+def run():
+    random = np.random.default_rng(0)
+    draws = {variable.name: random.normal(size=(2, 50, *variable.shape)) for variable in VARIABLES[:-1]}
+    return Run(
+        sampler="nuts",
+        seed=2**62 + 1,
+        options={"chains": 2},
+        variables=VARIABLES,
+        draws=draws | {"count": np.round(3 * draws["count"])},
+        moments={"field": Moments(np.arange(3.0), np.ones(3))},
+        stats={"lp": random.normal(size=(2, 50)), "diverging": np.eye(2, 50)},
+        last=random.normal(size=(2, 17)),
+        thin=3,
+        acceptance_rate=0.8,
+        divergences=2,
+        evaluations=1000,
+        seconds={"sampling": 0.1},
+        problems=["Too short."],
+    )
+
+
+def save(run, path, **options):
+    return Destination.checked(path, **options).write(run, ORIGIN)
+
+
+def test_netcdf_keeps_everything(run, tmp_path):
+    opened, origin = read_run(save(run, tmp_path / "año 1.nc"))
+    np.testing.assert_equal(vars(opened.moments["field"]), vars(run.moments["field"]))
+    np.testing.assert_equal(vars(replace(opened, moments={})), vars(replace(run, moments={})))
+    np.testing.assert_equal(vars(origin.data), vars(ORIGIN.data))
+    assert (origin.source, origin.settings) == (ORIGIN.source, ORIGIN.settings)
+
+
+def test_a_run_without_draws_can_be_saved(run, tmp_path):
+    run.draws = {name: values[:, :0] for name, values in run.draws.items()}
+    run.stats = {name: values[:, :0] for name, values in run.stats.items()}
+    for name in ("run.nc", "run.csv"):
+        opened, _ = read_run(save(run, tmp_path / name))
+        assert opened.shape[1] == 0 and not opened.converged
+
+
+@pytest.mark.parametrize("through_a_file", [True, False])
+def test_arviz_sees_the_same_run(run, tmp_path, through_a_file):
+    fit = Fit(run, ORIGIN, rebuild=None)
+    opened = arviz.from_netcdf(fit.save(tmp_path / "run.nc")) if through_a_file else fit.to_arviz()
+    assert_array_equal(opened.posterior["σ"].sel(J="Cádiz", J_="=1+1"), run.draws["σ"][..., 2, 0])
+    assert_array_equal(opened.posterior["chain__"], run.draws["chain"])
+    assert_array_equal(opened.constant_data["y"], DATA["y"])
+    assert opened.sample_stats["diverging"].dtype == bool
+    ess = arviz.ess(opened, var_names=["σ"])["σ"].values.ravel()
+    np.testing.assert_allclose(ess, summarise(run).statistics["σ"].ess_bulk, rtol=1e-5)
+
+
+def test_csv_gives_the_same_summary_and_no_formulas(run, tmp_path):
+    path = save(run, tmp_path / "run.csv")
+    opened, origin = read_run(path)
+    before, after = summarise(run), summarise(opened)
+    assert after.names() == before.names()[:-3] and origin is None
+    np.testing.assert_allclose(after.values(), before.values()[:-3], rtol=1e-12)
+    assert opened.draws["count"].shape == (2, 50, 2, 2) and opened.divergences == 2 and not opened.converged
+    with path.open(encoding="utf-8-sig") as file:
+        assert all(cell[0].isalpha() for cell in next(csv.reader(file)))
+
+
+def test_a_file_is_replaced_only_by_force(run, tmp_path):
+    path = tmp_path / "run.nc"
+    early = Destination.checked(path)
+    path.write_text("mine")
+    with pytest.raises(ModelError, match="--force"):
+        save(run, path)
+    assert early.write(run, ORIGIN).name == "run-2.nc"
+    assert save(run, path, numbered=True).name == "run-3.nc"
+    assert path.read_text() == "mine"
+    assert read_run(save(run, path, force=True))[0].thin == 3
+
+
+@pytest.mark.parametrize(("name", "message"), [("absent/run.nc", "cannot write"), ("run.txt", ".nc or .csv")])
+def test_a_hopeless_destination_is_refused_early(tmp_path, name, message):
+    with pytest.raises(ModelError, match=message):
+        Destination.checked(tmp_path / name)
+
+
+@pytest.mark.parametrize("name", ["run.nc", "run.csv"])
+@pytest.mark.parametrize("room", [100, 5000, 20_000])
+def test_a_full_disk_leaves_the_old_file_alone(run, tmp_path, name, room):
+    (tmp_path / name).write_text("mine")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
+    try:
+        with pytest.raises(ModelError, match="cannot write"):
+            save(run, tmp_path / name, force=True)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_damaged_foreign_and_newer_files(run, tmp_path):
+    content = save(run, tmp_path / "newer.nc").read_bytes()
+    with h5py.File(tmp_path / "newer.nc", "a") as file:
+        file.attrs["mcmcdsl_format"] = 99
+    h5py.File(tmp_path / "foreign.nc", "w").close()
+    (tmp_path / "cut.nc").write_bytes(content[:-2000])
+    (tmp_path / "altered.nc").write_bytes(content.replace(run.draws["σ"].tobytes()[:8], bytes(8)))
+    (tmp_path / "text.nc").write_text("hello")
+    (tmp_path / "table.csv").write_text("x,y\n1,2\n")
+    (tmp_path / "cut.csv").write_bytes(save(run, tmp_path / "whole.csv").read_bytes()[:-2000])
+    for name, message in {
+        "newer.nc": "Upgrade",
+        "foreign.nc": "not a run saved by",
+        "cut.nc": "damaged",
+        "altered.nc": "checksum",
+        "text.nc": "not a saved run",
+        "table.csv": "not a saved run",
+        "cut.csv": "damaged",
+        "absent.nc": "cannot read",
+    }.items():
+        with pytest.raises(DataError, match=message):
+            read_run(tmp_path / name)
