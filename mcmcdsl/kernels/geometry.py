@@ -14,7 +14,7 @@ from mcmcdsl.target import Floats
 
 DENSE_LIMIT = 100  # for a metric from draws alone, or from probes
 
-_RIDGE = 1e-13
+_ROUNDING = 1e-13
 _MOST_DIRECTIONS = 200
 _ALWAYS_DENSE = 16
 _DIRECTIONS_PER_GRADIENT = 100  # about this many cost as much to apply as a gradient does
@@ -81,33 +81,33 @@ def fit_to_draws(x: Floats, previous: Geometry, effective_draws: float) -> Geome
     covariance = trust * (x.T @ x) / len(x) + (1 - trust) * factor @ factor.T
     scales = np.sqrt(covariance.diagonal())
     variances, vectors = np.linalg.eigh(covariance / scales / scales[:, None])
-    return Geometry(scales, vectors.T, np.sqrt(np.maximum(variances, _RIDGE)))
+    return Geometry(scales, vectors.T, np.sqrt(np.maximum(variances, _ROUNDING)))
 
 
 def _looks_diagonal(x: Floats, g: Floats) -> bool:
     """Whether cov(x) and cov(g), equal at the optimum, differ by no more than chance or than matters."""
     residual, normal = x + g, x - g
-    noise, signal = np.vdot(residual, residual), np.vdot(normal, normal)
+    noise, signal = np.vecdot(residual.T, residual.T), np.vecdot(normal.T, normal.T)
+    if not (noise < 0.3 * signal).all():
+        return False
     excess = x.T @ x - g.T @ g
-    by_chance = noise * signal / (2 * len(x))
-    negligible = (0.05 * signal / x.shape[1]) ** 2
-    return bool(noise < 0.2 * signal and np.vdot(excess, excess) < 1.5 * by_chance + negligible)
+    by_chance = noise.sum() * signal.sum() / (2 * len(x))
+    return bool(np.vdot(excess, excess) < 1.5 * by_chance + (0.05 * signal.min()) ** 2)
 
 
 def _fisher_optimum(x: Floats, g: Floats) -> tuple[Floats, Floats, float]:
-    """The eigenvectors of Σ as rows, the logs of its roots, and the share of variance left unfitted."""
-    lower = np.linalg.cholesky(_scatter(g))
-    squares, vectors = np.linalg.eigh(lower.T @ _scatter(x) @ lower)
-    roots = np.sqrt(np.maximum(squares, _RIDGE * squares[-1]))
-    directions, stretches, _ = np.linalg.svd(np.linalg.solve(lower.T, vectors * np.sqrt(roots)))
-    misfit = 1 - (np.vdot(x, g) / roots.sum()) ** 2
-    return directions.T, np.log(np.maximum(stretches, _RIDGE * stretches[0])), max(0.0, float(misfit))
+    """The eigenvectors of Σ as rows, the logs of its roots, and the share of variance left unfitted.
 
-
-def _scatter(rows: Floats) -> Floats:
-    scatter: Floats = rows.T @ rows
-    scatter.flat[:: len(scatter) + 1] += _RIDGE * scatter.trace() / len(scatter)
-    return scatter
+    It works on square roots throughout, since covariances would lose half the digits of a thin direction.
+    """
+    of_x, of_g = np.linalg.qr(np.array([x, g]), mode="r")
+    left, roots, _ = np.linalg.svd(of_x @ of_g.T)
+    factor = left.T @ of_x / np.sqrt(np.maximum(roots, _ROUNDING * roots[0]))[:, None]
+    _, stretches, directions = np.linalg.svd(factor)
+    pivots = np.abs(of_x.diagonal())
+    if not pivots.min() > _ROUNDING * pivots.max():
+        raise np.linalg.LinAlgError("the draws do not span the space")
+    return directions, np.log(stretches), max(0.0, 1 - float(np.vdot(x, g) / roots.sum()) ** 2)
 
 
 def _misfit_directions(x: Floats, g: Floats, count: int) -> Floats:

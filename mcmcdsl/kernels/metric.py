@@ -26,6 +26,11 @@ class Geometry:
     def log_volume(self) -> float:
         return float(np.log(self.scales).sum() + np.log(self.stretches).sum())
 
+    @property
+    def aspect(self) -> float:
+        """The ratio of the most stretched direction to the least."""
+        return float(self.stretches.max(initial=1) / self.stretches.min(initial=1))
+
     def whiten_moves(self, rows: Floats) -> Floats:
         """A⁻¹ applied to each row."""
         return self._stretched(rows / self.scales, 1 / self.stretches)
@@ -33,6 +38,16 @@ class Geometry:
     def whiten_gradients(self, rows: Floats) -> Floats:
         """Aᵀ applied to each row."""
         return self._stretched(rows * self.scales, self.stretches)
+
+    def unwhiten(self, rows: Floats) -> Floats:
+        """A applied to each row."""
+        return self._stretched(rows.copy(), self.stretches) * self.scales
+
+    def widest_direction(self) -> Floats:
+        """A whitened unit vector: the most stretched direction, or else the coordinate of largest scale."""
+        if len(self.stretches):
+            return np.array(self.directions[self.stretches.argmax()])
+        return np.eye(1, len(self.scales), int(self.scales.argmax()))[0]
 
     def _stretched(self, rows: Floats, factors: Floats) -> Floats:
         if len(factors):

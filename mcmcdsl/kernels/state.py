@@ -71,7 +71,8 @@ def new_points(count: int, registers: int) -> list[Point]:
     ]
 
 
-def new_state(target: CompiledTarget, workspace: Workspace, stop: IntPointer, has_gradient: bool) -> State:
+def new_state(target: CompiledTarget, workspace: Workspace, stop: IntPointer, density: str) -> State:
+    """`density` names the routine that kernels evaluate."""
     registers = registers_for(target.dim + target.discrete)
     return State(
         dim=target.dim,
@@ -79,8 +80,8 @@ def new_state(target: CompiledTarget, workspace: Workspace, stop: IntPointer, ha
         registers=registers,
         generator=workspace.generator,
         stop=stop,
-        density=callee(workspace.routine("gradient" if has_gradient else "density")),
-        has_gradient=has_gradient,
+        density=callee(workspace.routine(density)),
+        has_gradient=density != "density",
         metric=new_metric(target.dim, registers),
         point=new_points(1, registers)[0],
     )

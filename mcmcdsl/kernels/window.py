@@ -47,10 +47,10 @@ class Window:
         later = self.log_densities[len(self) // 2 :]
         return float(later.sum()) / len(later)
 
-    def drift(self) -> float:
-        """How far the log density moved from the first quarter to the later half."""
+    def rise(self) -> float:
+        """How far the log density rose from the first quarter to the later half."""
         early = self.log_densities[: max(1, len(self) // 4)]
-        return abs(self.level - float(early.sum()) / len(early))
+        return self.level - float(early.sum()) / len(early)
 
 
 def centred(rows: Floats) -> Floats:

@@ -27,11 +27,6 @@ class Summit(NamedTuple):
     remaining: float  # the gain that the approximation still expects
 
     @property
-    def resolved(self) -> bool:
-        """False if the curvature spans more than one round of probes can measure."""
-        return bool(self.geometry.stretches.max(initial=1) < 1000 * self.geometry.stretches.min(initial=1))
-
-    @property
     def log_mass(self) -> float:
         return self.log_density + self.geometry.log_volume
 

@@ -25,7 +25,7 @@ class Chain:
         self.target, self.plan, self.number = target, plan, number
         self.workspace = target.workspace()
         self.workspace.generator[:] = seeded(np.random.SeedSequence(seed, spawn_key=(number,)))
-        self.state = new_state(target, self.workspace, stop, plan.starts_with_gradient)
+        self.state = new_state(target, self.workspace, stop, plan.first_density)
         self.state.unadjusted = not options.accept
         self.position = self.state.point.position[: self.state.size]
         self.geometry = Geometry(np.ones(target.dim))

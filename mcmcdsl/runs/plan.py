@@ -44,9 +44,10 @@ class Plan:
     notes: tuple[str, ...]
 
     @property
-    def starts_with_gradient(self) -> bool:
+    def first_density(self) -> str:
+        """The routine that the first kernel evaluates."""
         first = self.explorer or self.joint
-        return first is not None and first.uses_gradient
+        return "gradient" if first and first.uses_gradient else "density"
 
 
 def make_plan(target: CompiledTarget, options: SampleOptions) -> Plan:

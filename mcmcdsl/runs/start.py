@@ -25,7 +25,7 @@ def place_chains(chains: list[Chain], options: SampleOptions) -> None:
             fix="Start from a run of a model with the same parameters.",
         )
     for chain in chains:
-        finder = StartFinder(target, chain.workspace, chain.state.has_gradient)
+        finder = StartFinder(target, chain.workspace, chain.plan.first_density)
         if init is None:
             chain.move_to(finder.find(at_origin=not options.accept))
         else:
@@ -33,10 +33,10 @@ def place_chains(chains: list[Chain], options: SampleOptions) -> None:
 
 
 class StartFinder:
-    def __init__(self, target: CompiledTarget, workspace: Workspace, needs_gradient: bool) -> None:
+    def __init__(self, target: CompiledTarget, workspace: Workspace, density: str) -> None:
         self._target, self._workspace = target, workspace
         self._size = target.dim + target.discrete
-        self._density = workspace.routine("gradient" if needs_gradient else "density")
+        self._density = workspace.routine(density)
         self._gradient = np.zeros(target.dim)
         self._random = Generator(np.random.SFC64(workspace.generator))
 

@@ -82,7 +82,7 @@ def _burn_in(pilot: Pilot) -> None:
     for _ in range(6):
         window = pilot.observe(length, most_rows=100)
         length *= 2
-        if not (window.drift() > 1.5 * window.later_half().log_densities.std() and pilot.affords(length)):
+        if not (abs(window.rise()) > 1.5 * window.later_half().log_densities.std() and pilot.affords(length)):
             return
 
 

@@ -13,7 +13,9 @@ from mcmcdsl.runs.ascent import ascend
 from mcmcdsl.runs.plan import JOINT_KERNELS
 from mcmcdsl.runs.warmup.pilot import MOST_WINDOWS, SHORT_WINDOW, Drifting, Pilot
 
-TUNE = {"need": 200, "gain": 3, "fit": 0.8, "duration": 2.0, "alpha": 1}
+_RESOLVED_ASPECT = 1e3  # beyond this, one round of probes cannot measure the curvature
+_FLAT_ASPECT = 1e12
+TUNE = {"base": 10, "need": 160, "gain": 3, "fit": 0.8, "duration": 2.0, "alpha": 1}
 
 
 def learn_with_gradients(pilot: Pilot) -> None:
@@ -30,12 +32,12 @@ def learn_with_gradients(pilot: Pilot) -> None:
             break
         nuts.max_depth = min(MAX_DEPTH, 4 + fits)
         window = pilot.observe(SHORT_WINDOW)
-        steady = window.drift() < pilot.level_noise * (1 + fits // 3)
+        rise = window.rise()
+        steady = abs(rise) < pilot.level_noise * (1 + fits // 3)
         length = SHORT_WINDOW
         if steady and learned_from:
             fit = agreement(fitted, window.deviations(), centred(window.gradients))
             if learned_from >= max(care.window, _draws_needed(fit)) and pilot.ends_early:
-                _refuse_ridge(pilot, fitted, fit)
                 if pilot.options.sampler == "auto" and fit.mean() > TUNE["fit"] and not care.window:
                     nuts.duration = TUNE["duration"]
                 break
@@ -49,12 +51,15 @@ def learn_with_gradients(pilot: Pilot) -> None:
         learned_from = length if steady and (fitted.scales / scales).max() < 30 else 0
         if steady:
             nuts.integrator.tolerance = TOLERANCE
+        elif rise > 20 * pilot.level_noise:
+            _climb(pilot)
+            fitted = chain.geometry
     nuts.max_depth, nuts.integrator.tolerance = MAX_DEPTH, TOLERANCE
 
 
 def _draws_needed(fit: np.ndarray) -> float:
     """The further the posterior is from a normal, the noisier the estimate of its metric."""
-    return float(30 + TUNE["need"] * (2 - fit.mean() - fit.min()))
+    return float(TUNE["base"] + TUNE["need"] * (2 - fit.mean() - fit.min()) ** 2)
 
 
 def _climb(pilot: Pilot) -> None:
@@ -65,14 +70,14 @@ def _climb(pilot: Pilot) -> None:
     best = summit = next(summits)
     setbacks = 0
     for _ in range(MOST_WINDOWS if strides else 0):
-        if (summit.remaining < dim and summit.resolved) or setbacks > 1:
+        if (summit.remaining < dim and summit.geometry.aspect < _RESOLVED_ASPECT) or setbacks > 1:
             break
         summit = next(summits)
+        _refuse_ridge(pilot, summit.geometry)
         setbacks += not summit.log_mass > best.log_mass + 1
         best = summit if summit.log_mass > best.log_mass else best
     chain.move_to(best.position)
     chain.set_geometry(best.geometry)
-    pilot.level = best.log_density
 
 
 def _refit(pilot: Pilot, nuts: Nuts, window: Window) -> Geometry:
@@ -80,17 +85,18 @@ def _refit(pilot: Pilot, nuts: Nuts, window: Window) -> Geometry:
     pilot.learn_centring(window)
     x, g = window.deviations(), centred(window.gradients)
     fitted = fit_geometry(x, g, fit_scales(x, g, chain.geometry.scales, 10, chain.periods))
+    _refuse_ridge(pilot, fitted)
     fit = agreement(fitted, x, g)
     chain.set_geometry(widened(fitted, fit ** TUNE["alpha"]))
-    guess = math.sqrt(fit.mean()) * len(fit) ** -0.25
-    nuts.step.value = min(LONGEST_STEP, max(guess, nuts.step.value))
-    nuts.step.crossings[0] = 1
+    if len(window) <= SHORT_WINDOW:  # else the metric has changed little
+        guess = 0.8 * math.sqrt(fit.mean()) * len(fit) ** -0.25
+        nuts.step.value = min(LONGEST_STEP, max(guess, nuts.step.value))
+        nuts.step.crossings[0] = 1
+    nuts.step.crossings[0] = min(10, abs(nuts.step.crossings[0]))
     return fitted
 
 
-def _refuse_ridge(pilot: Pilot, fitted: Geometry, fit: np.ndarray) -> None:
-    """A direction stretched as far as rounding allows, along which the gradient still does not pull back."""
-    stretches = fitted.stretches
-    if stretches.max(initial=1) > 1e6 * stretches.min(initial=1) and fit.min() < 0.05:
-        coordinate = int(np.abs(fitted.directions[stretches.argmax()]).argmax())
-        raise Drifting(pilot.chain.target.coordinate_name(coordinate))
+def _refuse_ridge(pilot: Pilot, geometry: Geometry) -> None:
+    """A direction that is stretched as far as rounding allows is flat."""
+    if geometry.aspect > _FLAT_ASPECT:
+        raise Drifting(pilot.chain.target.coordinate_name(int(np.abs(geometry.widest_direction()).argmax())))
