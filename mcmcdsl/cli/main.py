@@ -16,7 +16,7 @@ from mcmcdsl.errors import UserError
 
 
 @click.group(
-    commands=[sampling.sample, sampling.summary, models.check, models.show, models.examples],
+    commands=[sampling.sample, sampling.summary, models.check, models.show, models.optimize, models.examples],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(__version__, prog_name="mcmcdsl")

@@ -1,11 +1,13 @@
 """The commands that look at a model without sampling it."""
 
+import warnings
 from pathlib import Path
 
 import click
 
 from mcmcdsl.cli import streams
-from mcmcdsl.cli.options import json_option, load_model, model_options
+from mcmcdsl.cli.options import all_option, json_option, load_model, model_options, seed_option
+from mcmcdsl.errors import ConvergenceWarning
 
 
 @click.command()
@@ -57,6 +59,36 @@ def show(path: Path, data: tuple[str, ...], settings: tuple[str, ...], latex: bo
     if latex and code:
         raise click.UsageError("Choose one of --latex and --code.")
     streams.show(load_model(path, data, settings).show("latex" if latex else "code" if code else "text"))
+
+
+@click.command()
+@model_options
+@seed_option
+@all_option
+@json_option
+def optimize(
+    path: Path,
+    data: tuple[str, ...],
+    settings: tuple[str, ...],
+    seed: int | None,
+    everything: bool,
+    as_json: bool,
+) -> int:
+    """Find the mode on the model's own scale: the MAP, or the least energy."""
+    from mcmcdsl.report.result import mode_json
+    from mcmcdsl.report.table import values_table
+
+    model = load_model(path, data, settings)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        mode = model.optimize(seed=seed)
+    if as_json:
+        streams.show_json(mode_json(mode))
+    else:
+        streams.show(f"log density {mode.log_density:.10g}, seed {mode.seed}")
+        streams.show(values_table(mode.variables, mode.values, everything))
+    if not mode.converged:
+        streams.tell_list("Do not trust this mode:", mode.problems)
+    return 0 if mode.converged else streams.UNTRUSTED
 
 
 @click.command()

@@ -53,7 +53,10 @@ def numbers(field: Field) -> Floats:
 
 def labels(field: Field) -> tuple[list[str | None], Ints]:
     """The distinct cells as labels (None if missing; they may repeat), and each cell's place among them."""
-    distinct, codes = _factorise(_array(field), field)
+    if hasattr(field.cells, "factorize"):  # a pandas column, whose strings need never be made one by one
+        codes, distinct = field.cells.factorize(use_na_sentinel=False)
+    else:
+        distinct, codes = _factorise(_array(field), field)
     return [label(cell) for cell in distinct], codes
 
 

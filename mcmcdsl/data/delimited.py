@@ -40,8 +40,8 @@ def read_delimited_grid(path: Path, key: str, rank: int) -> Field:
 
     def fitness(separator: str) -> tuple[float, bool, int]:
         """The right separator leaves numbers. A vector's commas are decimal if some row has none."""
-        rows = [row for row in heads[separator] if row]
-        last = [cell for row in rows[-5:] for cell in row if cell.strip()]
+        rows = [row for row in heads[separator] if tables.filled(row)]
+        last = [cell for row in rows[-1:] for cell in row if cell.strip()]
         regular = rank < 2 and len(set(map(len, rows))) == 1
         return sum(map(is_number, last)) / max(1, len(last)), regular, len(last)
 
@@ -118,9 +118,11 @@ def _read_regular(
     top = tables.find_header(head, wanted)
     header, width = tables.header_names(head[top]), len(head[top])
     labelled = {folded(key) for key, want in wanted.items() if want.labels}
-    content = content.rstrip(b"\r\n")
+    if content.endswith((b"\n\n", b"\n\r\n")):
+        content = content.rstrip(b"\r\n")
     try:
         with warnings.catch_warnings(action="error", category=pandas.errors.ParserWarning):
+            warnings.simplefilter("ignore", pandas.errors.DtypeWarning)
             frame = pandas.read_csv(
                 io.BytesIO(content),
                 sep=separator,
@@ -133,16 +135,16 @@ def _read_regular(
                 na_values=MISSING,
                 skipinitialspace=True,
                 skip_blank_lines=False,
-                low_memory=False,
             )
     except (pandas.errors.ParserError, pandas.errors.ParserWarning):
         return None
     absent = frame.isna().to_numpy()
-    separators = content.count(separator.encode()) - sum(len(row[1:]) for row in head[: top + 1])
-    short = absent[:, -1].any() and separators != len(frame) * (width - 1)
-    if short or absent.all(axis=1).any() or not absent[:, len(header) :].all():
+    if absent.all(axis=1).any() or not absent[:, len(header) :].all():
         return None
-    if mark == "unknown" and b"." in content and any(kind == np.float64 for kind in frame.dtypes):
+    separators = sum(len(row[1:]) for row in head[: top + 1]) + len(frame) * (width - 1)
+    if absent[:, -1].any() and content.count(separator.encode()) != separators:
+        return None
+    if mark == "unknown" and b"." in content:
         return None
     columns = [frame[k].array for k in range(len(header))]
     return tables.table_group(name, header, columns, np.arange(len(frame)) + top + 2, mark)

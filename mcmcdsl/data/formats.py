@@ -21,9 +21,8 @@ def mapping_group(name: str, mapping: Mapping[Any, Any]) -> Group:
 
 def frame_group(name: str, frame: Any) -> Group:
     """Of a pandas or Polars frame, or an Arrow table."""
-    if hasattr(frame, "column_names"):
-        columns = list(zip(frame.column_names, frame.columns, strict=True))
-    elif hasattr(frame, "iter_columns"):
+    frame = frame.to_pandas() if hasattr(frame, "column_names") else frame
+    if hasattr(frame, "iter_columns"):
         columns = [(column.name, column) for column in frame.iter_columns()]
     else:
         levels = [level for level in frame.index.names if level is not None and level not in frame.columns]

@@ -1,12 +1,13 @@
-"""A run as the JSON object of `sample --json` and `summary --json`."""
+"""Results as the objects that `--json` prints."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from mcmcdsl.runs.optimize import Mode
 from mcmcdsl.runs.run import Run
-from mcmcdsl.runs.summary import COLUMNS, summarise
+from mcmcdsl.runs.summary import COLUMNS, element_names, summarise
 
 
 def plain(values: Any) -> Any:
@@ -34,4 +35,17 @@ def run_json(run: Run, problems: list[str], output: Path | None) -> dict[str, An
         "seconds": run.seconds if known else None,
         "log_z": None,
         "variables": dict(zip(summary.names(), rows, strict=True)),
+    }
+
+
+def mode_json(mode: Mode) -> dict[str, Any]:
+    values: dict[str, float | None] = {}
+    for variable in mode.variables:
+        values.update(zip(element_names(variable), plain(np.ravel(mode.values[variable.name])), strict=True))
+    return {
+        "mode": values,
+        "log_density": plain(mode.log_density),
+        "converged": mode.converged,
+        "problems": mode.problems,
+        "seed": mode.seed,
     }

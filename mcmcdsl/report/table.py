@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from mcmcdsl.report.text import printable
 from mcmcdsl.runs.diagnostics import Diagnostics
 from mcmcdsl.runs.run import Run
 from mcmcdsl.runs.summary import Summary, element_name
+from mcmcdsl.target import Floats, Variable
 
 _MOST_ROWS = 40
 _HEADER = ("", "mean", "mcse", "sd", "5%", "50%", "95%", "ess_bulk", "ess_tail", "rhat")
@@ -31,23 +32,36 @@ def summary_table(summary: Summary, everything: bool = False) -> str:
     """Long variables are cut short, to a row that gives the worst diagnostics of the rest."""
     sizes = [variable.size for variable in summary.variables]
     rows: list[Sequence[str]] = [_HEADER]
-    for variable, shown in zip(summary.variables, sizes if everything else shown_counts(sizes), strict=True):
+    for variable, shown in zip(summary.variables, sizes if everything else _shown_counts(sizes), strict=True):
         found = summary.statistics[variable.name]
         for element, values in enumerate(zip(*(column[:shown].tolist() for column in found), strict=True)):
             rows.append((element_name(variable, element), *_cells(*values)))
         if shown < variable.size:
             rows.append((f"  worst of {variable.size - shown:,} more", *[""] * 6, *_worst(found, shown)))
-    return aligned(rows)
+    return _aligned(rows)
 
 
-def shown_counts(sizes: Sequence[int]) -> list[int]:
+def values_table(
+    variables: Sequence[Variable], values: Mapping[str, Floats], everything: bool = False
+) -> str:
+    sizes = [variable.size for variable in variables]
+    rows = [("", "value")]
+    for variable, shown in zip(variables, sizes if everything else _shown_counts(sizes), strict=True):
+        flat = np.ravel(values[variable.name])
+        rows += [(element_name(variable, element), f"{flat[element]:z.10g}") for element in range(shown)]
+        if shown < variable.size:
+            rows.append((f"  and {variable.size - shown:,} more", ""))
+    return _aligned(rows)
+
+
+def _shown_counts(sizes: Sequence[int]) -> list[int]:
     """How many elements of each variable fit, if those that are cut short take one more row."""
     fitting = (most for most in range(_MOST_ROWS, 2, -1) if sum(min(n, most) for n in sizes) <= _MOST_ROWS)
     most = next(fitting, 2)
     return [size if size <= most else min(most - 1, 5) for size in sizes]
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> str:
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
     """Names to the left, and numbers to the right."""
     names = [printable(row[0]).replace("\n", " ") for row in rows]
     name_width = max(map(_width, names))

@@ -111,8 +111,7 @@ def _diagnose_chunk(values: Floats, out: Diagnostics) -> None:
     half = length // 2
     whole = values.reshape(quantities, -1)
     split = np.delete(values, half, axis=2).reshape(quantities, -1) if length % 2 else whole
-    order = _flat_order(split)
-    ascending = split.take(order)
+    ascending, order = _sorted(split)
     everything = np.sort(whole) if length % 2 else ascending
 
     (low, out.q5[:]), (middle, out.q50[:]), (high, out.q95[:]) = (
@@ -134,7 +133,8 @@ def _diagnose_chunk(values: Floats, out: Diagnostics) -> None:
         tails = (effective_size((split <= cut[:, None]).astype(float).reshape(halves)) for cut in (low, high))
         out.ess_tail[:] = np.minimum(*tails)
         scores = _normal_scores(ascending, order).reshape(halves)
-        out.rhat[:] = np.fmax(_rhat(scores), _rhat(_folded_scores(ascending, order).reshape(halves)))
+        folded_scores = _normal_scores(*_sorted(_folded(split, ascending))).reshape(halves)
+        out.rhat[:] = np.fmax(_rhat(scores), _rhat(folded_scores))
         out.ess_bulk[:] = effective_size(scores)
 
     _blank(out[5:], everything[:, 0] == everything[:, -1])
@@ -146,11 +146,24 @@ def _blank(columns: Sequence[Floats], where: np.ndarray) -> None:
         column[where] = np.nan
 
 
-def _flat_order(rows: Floats, merge: bool = False) -> Ints:
-    """Positions in the flattened array that sort each row."""
-    order = np.argsort(rows, kind="stable" if merge else None)
-    order += np.arange(len(rows))[:, None] * rows.shape[1]
-    return order
+def _sorted(rows: Floats) -> tuple[Floats, Ints]:
+    """Each row in ascending order, and the positions in the flattened array that its values came from."""
+    starts = np.arange(len(rows))[:, None] * rows.shape[1]
+    if not np.isfinite(rows).all():
+        order = np.argsort(rows) + starts
+        return rows.take(order), order
+    # Sorting is several times quicker than argsort, so positions ride in the values' last bits.
+    mask = (1 << rows.shape[1].bit_length()) - 1
+    order = rows.view(np.int64) & ~mask
+    order |= np.arange(rows.shape[1])
+    order.view(float).sort()
+    order &= mask
+    order += starts
+    ascending = rows.take(order)
+    for k in np.flatnonzero((ascending[:, 1:] < ascending[:, :-1]).any(axis=1)):  # those bits mattered
+        mended = np.argsort(ascending[k], kind="stable")
+        ascending[k], order[k] = ascending[k, mended], order[k, mended]
+    return ascending, order
 
 
 def _quantile(ascending: Floats, level: float) -> tuple[Floats, Floats]:
@@ -161,15 +174,11 @@ def _quantile(ascending: Floats, level: float) -> tuple[Floats, Floats]:
     return below, np.where(exact, below, below + position % 1 * (above - below))
 
 
-def _folded_scores(ascending: Floats, order: Ints) -> Floats:
-    """Normal scores of the distances from the median, which are two sorted runs, to be merged."""
+def _folded(values: Floats, ascending: Floats) -> Floats:
+    """Distances from the median of an even number of values."""
     middle = ascending.shape[1] // 2
     median = (ascending[:, middle - 1] + ascending[:, middle]) / 2
-    distances = np.abs(ascending - np.where(np.isfinite(median), median, 0)[:, None])
-    distances[:, :middle] = distances[:, middle - 1 :: -1]
-    sources = np.concatenate([order[:, middle - 1 :: -1], order[:, middle:]], axis=1)
-    merged = _flat_order(distances, merge=True)
-    return _normal_scores(distances.take(merged), sources.take(merged))
+    return np.asarray(np.abs(values - np.where(np.isfinite(median), median, 0)[:, None]))
 
 
 def _normal_scores(ascending: Floats, order: Ints) -> Floats:
