@@ -40,6 +40,8 @@ def run_sampling(compiled: CompiledTarget, origin: Origin, rebuild: Rebuild, /, 
         given["init"] = _last_states(given["init"], compiled)
 
     checked = SampleOptions(**given)
+    if checked.accept:
+        compiled.refuse_unused()
     with progress_bar(wanted=progress is True) as show:
         fit = Fit(sample(compiled, checked, progress if callable(progress) else show), origin, rebuild)
     if destination:

@@ -13,11 +13,13 @@ a state or gives NaN.
 |-----------------|------|------------------------|-----------------------------------------------------|
 | `density`       | free |                        | log density, Jacobian included                      |
 | `gradient`      | free | `dim` derivatives      | the same                                            |
+| `bare_gradient` | free | `dim` derivatives      | log density, no Jacobian, all centred               |
 | `own_density`   | own  |                        | log density, no Jacobian                            |
 | `own_gradient`  | own  | `own_size` derivatives | the same                                            |
 | `constrain`     | free | own                    |                                                     |
 | `unconstrain`   | own  | free                   |                                                     |
 | `record`        | free | `record_size` values   |                                                     |
+| `own_record`    | own  | `record_size` values   |                                                     |
 | `initialise`    | free | free                   | `a`, with the model's `init` statements applied     |
 | `draw_prior`    | free | free                   | `a`, with each element that has a prior drawn anew  |
 | `violation`     | free |                        | 0 where the density is positive; else more, falling |
@@ -64,6 +66,12 @@ class Variable:
     @property
     def size(self) -> int:
         return prod(self.shape)
+
+    def element_name(self, element: int) -> str:
+        """Such as `mu`, `x[2,3]` or `alpha[Aitkin]`, for an element counted from 0 in row-major order."""
+        index = zip(self.axes, np.unravel_index(element, self.shape), strict=True)
+        parts = [axis.labels[k] if axis.labels else str(k + 1) for axis, k in index]
+        return f"{self.name}[{','.join(parts)}]" if parts else self.name
 
 
 class Routine(Protocol):
@@ -175,6 +183,9 @@ class CompiledTarget(Protocol):
 
     def coordinate_name(self, coordinate: int) -> str:
         """The parameter, or its element, that a free coordinate belongs to."""
+
+    def refuse_unused(self) -> None:
+        """Raises if a flat, unbounded parameter is never used."""
 
     def zero_density_error(self, free: Floats) -> UserError:
         """Names the statement and row that make the density zero at this state."""

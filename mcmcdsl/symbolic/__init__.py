@@ -1,1 +1,1 @@
-"""From a syntax tree to loop nests of SymPy terms, and their derivatives."""
+"""Loop nests of SymPy terms: functions, distributions, domains, rewrites and derivatives."""

@@ -92,10 +92,6 @@ def variate(draw: Callable[..., float]) -> type[Variate]:
     return type(draw.__name__, (Variate,), {"name": draw.__name__, "draw": draw})
 
 
-def _lgamma(x: float) -> float:
-    return math.inf if (x <= 0 and x == np.floor(x)) or x > 1e305 else math.lgamma(x)
-
-
 def _modulo(a: float, b: float) -> float:
     return float(a - b * np.floor(a / b))
 
@@ -153,6 +149,14 @@ Tanh = _built_in("tanh", np.tanh, lambda x: [4 * Logistic(2 * x) * Logistic(-2 *
 Erf = _built_in("erf", math.erf, lambda x: [2 / math.sqrt(math.pi) * Exp(-(x**2))])
 Erfc = _built_in("erfc", math.erfc, lambda x: [-2 / math.sqrt(math.pi) * Exp(-(x**2))])
 
+# A power whose exponent is a fixed fraction. This form vectorises.
+RealPower = function(
+    "real_power",
+    None,
+    lambda x, y: [y * RealPower(x, y - 1), ZERO],
+    lambda x, y: x**y,
+    definition=lambda x, y: Exp(y * Log(x)),
+)
 # a * b, where 0 * inf is 0.
 Times = function(
     "times", None, lambda a, b: [b, a], lambda a, b: a * b, definition=lambda a, b: Blend(a, a * b, 0)
@@ -168,19 +172,26 @@ XLogY = function(
 Blend = _built_in("where", np.where)
 # A value that carries no gradient, such as the shift that keeps a sum of exponentials in range.
 Frozen = function("frozen", None, None, lambda x: x, definition=lambda x: x)
+# A sum that is added up before it joins another.
+Grouped = function("grouped", None, lambda x: [ONE], lambda x: x, definition=lambda x: x)
 # What a state gains in log density from a condition: 0 if it holds, else -inf.
 Barrier = function("barrier", definition=lambda condition: Blend(condition, 0, -INF))
 
 
+def _decay(x: Expr) -> Expr:
+    """exp(-|x|), as one expression for x and -x, so that it is computed once."""
+    return Exp(-Abs(-x if x.as_coeff_Mul()[0] < 0 else x))
+
+
 def _logistic(x: Expr) -> Expr:
-    small = Exp(-Abs(x))
+    small = _decay(x)
     return Blend(Less(0, x), 1, small) / (1 + small)
 
 
 Logistic = function(
     "logistic",
     None,
-    lambda x: [Exp(-Abs(x)) / (1 + Exp(-Abs(x))) ** 2],
+    lambda x: [_decay(x) / (1 + _decay(x)) ** 2],
     lambda x: 1 / (1 + sympy.exp(-x)),
     definition=_logistic,
 )
@@ -189,7 +200,7 @@ Softplus = function(
     None,
     lambda x: [Logistic(x)],
     lambda x: sympy.log(1 + sympy.exp(x)),
-    definition=lambda x: Max(0, x) + Log1p(Exp(-Abs(x))),
+    definition=lambda x: Max(0, x) + Log1p(_decay(x)),
 )
 Logit = function(
     "logit",

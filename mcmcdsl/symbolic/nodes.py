@@ -45,6 +45,12 @@ class Index(Atom):
     """The variable of a loop or a reduction."""
 
 
+class Local(Index):
+    """A number that generated code holds in a variable."""
+
+    mutable = False
+
+
 class Array(Atom):
     """Storage whose elements are each written once. A scalar has the shape ()."""
 
@@ -54,9 +60,16 @@ class Array(Atom):
         self.shape = shape
         self.varying = varying  # whether it changes from one state to the next
         self.integer = integer
+        self.bounds: tuple[Expr, Expr] = (-INF, INF)  # known to hold for every element
+        self.view: tuple[Array, Expr] | None = None  # the array that it lies in, and how far along
 
     def at(self, *indices: Expr | int) -> Expr:
         return Read(self, *indices)
+
+    def window(self, label: str, shape: tuple[Expr, ...], offset: Expr, integer: bool = False) -> "Array":
+        window = Array(label, shape, self.varying, integer)
+        window.view = (self, offset)
+        return window
 
 
 class Extreme(Atom):
@@ -128,6 +141,10 @@ class Read(Node):
         return f"{self.array.label}[{indices}]" if indices else self.array.label
 
 
+class Cell(Read):
+    """An element by its offset from the start of an array, as generated code reads it."""
+
+
 class Select(Node):
     """Select(condition, a, b). The branch not taken has no effect on value or gradient."""
 
@@ -149,6 +166,14 @@ class Require(Node):
     @classmethod
     def folded(cls, *args: Expr) -> Expr | None:
         return args[0] if args[1] == 1 else None
+
+
+class Jump(Node):
+    """Marks a value that the user wrote, and that jumps as its arguments move."""
+
+    @classmethod
+    def folded(cls, *args: Expr) -> Expr | None:
+        return args[0] if args[0].is_Atom else None
 
 
 class Reduction(Node):

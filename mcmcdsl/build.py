@@ -1,0 +1,116 @@
+"""From text and data to a compiled target, by way of the cache."""
+
+import pickle
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from mcmcdsl.compiled.host import PlacedLateError
+from mcmcdsl.compiled.native_target import NativeTarget
+from mcmcdsl.data.binding import bind
+from mcmcdsl.data.declarations import BoundData, Declaration
+from mcmcdsl.data.fields import DataSource
+from mcmcdsl.errors import ModelError, Source, Span, UserError
+from mcmcdsl.language import syntax
+from mcmcdsl.language.names import Names, check_names
+from mcmcdsl.language.outline import Outline, outline
+from mcmcdsl.native import cache
+from mcmcdsl.plan import Plan, make_plan
+
+if TYPE_CHECKING:
+    from mcmcdsl.compiler import Compiler
+
+Product = TypeVar("Product")
+
+
+def _cached(make: Callable[[], Product], *parts: str) -> Product:
+    key = cache.key(*parts)
+    if saved := cache.load(key):
+        product: Product = pickle.loads(saved)
+    else:
+        product = make()
+        cache.store(key, pickle.dumps(product))
+    return product
+
+
+class Build:
+    """Each stage runs only if the cache lacks what it makes."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self._compilers: dict[Plan, Compiler] = {}
+
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        try:
+            try:
+                yield
+            except RecursionError:
+                cause = "the model's expressions nest past the limit"
+                raise ModelError(cause, Span(1, 1), "Name some of their parts with `let`.") from None
+        except UserError as error:
+            error.source = error.source or self.source
+            raise
+
+    @cached_property
+    def _checked(self) -> tuple[tuple[syntax.Node, ...], Names]:
+        from mcmcdsl.language.parser import parse
+
+        tree = parse(self.source.text)
+        return tree, check_names(tree)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return _cached(lambda: outline(*self._checked), "outline", self.source.text)
+
+    def declarations(self, settings: Mapping[str, Any]) -> tuple[Declaration, ...]:
+        """A setting takes the place of a formula, or of a value of another shape."""
+        formulas = [each for each in self.outline.formulas if each.name in settings]
+        ordered = sorted(
+            [*self.outline.declarations, *formulas], key=lambda each: (each.span.line, each.span.column)
+        )
+        return tuple(
+            replace(each, axes=(None,) * np.ndim(settings[each.name]))
+            if each in formulas and not each.axes
+            else each
+            for each in ordered
+        )
+
+    def bind(self, sources: list[DataSource], settings: Mapping[str, Any]) -> BoundData:
+        return bind(self.declarations(settings), sources, settings)
+
+    def compiler(self, plan: Plan, settings: Mapping[str, Any]) -> "Compiler":
+        from mcmcdsl.compiler import Compiler
+
+        if plan not in self._compilers:
+            self._compilers[plan] = Compiler(self.source, *self._checked, self.declarations(settings), plan)
+        return self._compilers[plan]
+
+    def target(self, data: BoundData, settings: Mapping[str, Any]) -> tuple[NativeTarget, Plan]:
+        plan = make_plan(self.declarations(settings), data, self.outline.structural)
+        while True:
+            try:
+                return self._target(plan, data, settings), plan
+            except PlacedLateError as late:
+                plan = plan.placing_early(late.args[0])
+
+    def _target(self, plan: Plan, data: BoundData, settings: Mapping[str, Any]) -> NativeTarget:
+        def unit(name: str) -> Any:
+            with self.locating_errors():
+                return _cached(
+                    lambda: self.compiler(plan, settings).unit(name), name, self.source.text, repr(plan)
+                )
+
+        start = time.perf_counter()
+        blueprint = _cached(
+            lambda: self.compiler(plan, settings).blueprint(), "blueprint", self.source.text, repr(plan)
+        )
+        seconds = time.perf_counter() - start
+        target = NativeTarget(self.source, blueprint, data, unit)
+        target.compile_seconds += seconds
+        return target

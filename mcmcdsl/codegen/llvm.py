@@ -1,0 +1,294 @@
+"""The printer for LLVM IR: what runs."""
+
+import math
+import struct
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import sympy
+from sympy import Expr
+
+from mcmcdsl.codegen import vector_math
+from mcmcdsl.codegen.listing import Block, Listing
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.nodes import Array, Cell, Index, Local, constant
+from mcmcdsl.symbolic.procedure import BLAS, FIRST, GENERATOR, SECOND, SITE
+from mcmcdsl.symbolic.statements import Accumulate, Ask, Call, Define, Loop, Statement, Stop, When, leaves
+
+_COMPARISONS = {"less": "olt", "less_equal": "ole", "equal": "oeq"}
+_INTRINSICS = ("floor", "ceil", "rint", "fabs", "sqrt")
+# Unrolling gains little here, and costs much time to compile.
+_LOOP_HINTS = """\
+!0 = !{!"llvm.loop.unroll.runtime.disable"}
+!1 = !{!"llvm.loop.interleave.count", i32 1}
+!2 = !{!"llvm.loop.vectorize.enable", i1 false}
+!3 = !{!"llvm.loop.unroll.disable"}
+"""
+
+
+def literal(value: float) -> str:
+    return f"0x{struct.pack('>d', value).hex()}"
+
+
+class Module:
+    """Defines `setup(environment, ask)` and `run(environment, a, b, site)`."""
+
+    def __init__(self, listing: Listing) -> None:
+        self.declarations: dict[str, str] = {}
+        self.routines: dict[str, Callable[..., Any]] = {}  # Python functions whose native forms it calls
+        self.hints: list[str] = []
+        self.text = "\n".join([self._setup(listing.setup), self._run(listing.run)])
+        self.text += "\n".join(
+            [vector_math.DECLARATIONS, *self.declarations.values(), _LOOP_HINTS, *self.hints]
+        )
+
+    def _setup(self, block: Block) -> str:
+        function = _Function(self, block, hot=False)
+        asks = [leaf for leaf in leaves(block.statements) if isinstance(leaf, Ask)]
+        longest = max((len(ask.details) for ask in asks), default=0)
+        function.entry.append(f"%details = alloca double, i64 {longest + 1}")
+        function.entry += [f"{function.pointers[array]} = alloca ptr" for array in block.own]
+        function.entry += _addresses(block.given, function.pointers)
+        return function.define("double @setup(ptr %environment, ptr %ask) optsize")
+
+    def _run(self, block: Block) -> str:
+        function = _Function(self, block, hot=True)
+        for array in block.own:
+            size = max(1, math.prod(array.shape))
+            function.entry.append(f"{function.pointers[array]} = alloca [{size} x double], align 64")
+        pointers = [function.pointers[array] for array in (FIRST, SECOND, *block.given)]
+        # As arguments, the arrays can be declared not to overlap, which the vectoriser needs to know.
+        parameters = ", ".join([*(f"ptr noalias {each}" for each in pointers), "i64 %site"])
+        return "\n".join([
+            function.define(f"internal double @body({parameters}) alwaysinline"),
+            f"define double @run(ptr %environment, ptr {pointers[0]}, ptr {pointers[1]}, i64 %site) {{",
+            *_addresses(block.given, function.pointers),
+            f"%result = call double @body({parameters})",
+            "ret double %result\n}\n",
+        ])  # fmt: skip
+
+
+def _addresses(arrays: Sequence[Array], names: dict[Array, str]) -> list[str]:
+    return [
+        f"{names[array]}.slot = getelementptr ptr, ptr %environment, i64 {slot}\n"
+        f"{names[array]} = load ptr, ptr {names[array]}.slot"
+        for slot, array in enumerate(arrays)
+    ]
+
+
+class _Function:
+    def __init__(self, module: Module, block: Block, hot: bool) -> None:
+        self.module = module
+        self.block = block
+        self.hot = hot
+        self.pointers = {
+            array: f"%array{k}" for k, array in enumerate((FIRST, SECOND, *block.given, *block.own))
+        }
+        self.entry: list[str] = []
+        self.lines: list[str] = []
+        self.values: dict[Index, str] = {SITE: "%site"}
+        self.asked = 0
+
+    def define(self, signature: str) -> str:
+        self.statements(self.block.statements)
+        return "\n".join([f"define {signature} {{", *self.entry, *self.lines, "unreachable\n}\n"])
+
+    def emit(self, instruction: str) -> str:
+        self.lines.append(f"%v{len(self.lines)} = {instruction}")
+        return f"%v{len(self.lines) - 1}"
+
+    def variable(self, kind: str) -> str:
+        self.entry.append(f"%variable{len(self.entry)} = alloca {kind}")
+        return f"%variable{len(self.entry) - 1}"
+
+    def statements(self, statements: Sequence[Statement]) -> None:
+        for each in statements:
+            if isinstance(each, Define):
+                self.assign(each)
+            elif isinstance(each, Loop):
+                self.loop(each)
+            elif isinstance(each, When):
+                self.branch(self.truth(each.condition), lambda body=each.body: self.statements(body))
+            elif isinstance(each, Call):
+                self.call_routine(each)
+            elif isinstance(each, Ask):
+                self.ask(each)
+            else:
+                assert isinstance(each, Stop)
+                self.stop(self.real(each.value))
+
+    def stop(self, value: str) -> None:
+        self.lines.append(f"ret double {value}\nafter{len(self.lines)}:")
+
+    def branch(self, condition: str, body: Callable[..., None]) -> None:
+        label = len(self.lines)
+        self.lines.append(f"br i1 {condition}, label %then{label}, label %done{label}\nthen{label}:")
+        body()
+        self.lines.append(f"br label %done{label}\ndone{label}:")
+
+    def loop(self, loop: Loop) -> None:
+        first, last = self.whole(loop.first, saturate=True), self.whole(loop.last, saturate=True)
+        start, end, step = (last, first, -1) if loop.backwards else (first, last, 1)
+        counter, hint = self.variable("i64"), 4 + len(self.module.hints)
+        self.module.hints.append(f"!{hint} = distinct !{{!{hint}, {'!0, !1' if self.hot else '!2, !3'}}}")
+
+        def passes() -> None:
+            label = len(self.lines)
+            self.lines.append(f"store i64 {start}, ptr {counter}\nbr label %pass{label}\npass{label}:")
+            index = self.values[loop.index] = self.emit(f"load i64, ptr {counter}")
+            self.statements(loop.body)
+            self.lines.append(f"store i64 {self.emit(f'add nsw i64 {index}, {step}')}, ptr {counter}")
+            more = self.emit(f"icmp ne i64 {index}, {end}")
+            self.lines.append(
+                f"br i1 {more}, label %pass{label}, label %end{label}, !llvm.loop !{hint}\nend{label}:"
+            )
+
+        self.branch(self.emit(f"icmp sle i64 {first}, {last}"), passes)
+
+    def assign(self, statement: Define) -> None:
+        target, value = statement.target, self.real(statement.value)
+        if isinstance(target, Local) and not target.mutable:
+            self.values[target] = value
+            return
+        if isinstance(target, Local) and target not in self.values:
+            self.values[target] = self.variable("double")
+        address = self.values[target] if isinstance(target, Local) else self.address(target)
+        if isinstance(statement, Accumulate):
+            # Only an accumulator's sum may be reordered: elsewhere that would spoil large offsets.
+            flags = "reassoc contract" if isinstance(target, Local) else "contract"
+            value = self.emit(f"fadd {flags} double {self.emit(f'load double, ptr {address}')}, {value}")
+        self.lines.append(f"store double {value}, ptr {address}")
+
+    def ask(self, ask: Ask) -> None:
+        for position, detail in enumerate(ask.details):
+            slot = self.emit(f"getelementptr double, ptr %details, i64 {position}")
+            self.lines.append(f"store double {self.real(detail)}, ptr {slot}")
+        answer = self.emit(f"call ptr %ask(i64 {self.asked}, ptr %details, i64 {len(ask.details)})")
+        self.asked += 1
+        self.branch(self.emit(f"icmp eq ptr {answer}, null"), lambda: self.stop(literal(0)))
+        self.lines += [f"store ptr {answer}, ptr {self.pointers[array]}" for array in ask.outputs]
+
+    def pointer(self, array: Array) -> str:
+        asked_for = not self.hot and array in self.block.own
+        return self.emit(f"load ptr, ptr {self.pointers[array]}") if asked_for else self.pointers[array]
+
+    def address(self, cell: Cell) -> str:
+        offset = self.whole(cell.indices[0])
+        return self.emit(f"getelementptr inbounds double, ptr {self.pointer(cell.array)}, i64 {offset}")
+
+    def call(self, name: str, result: str, arguments: Sequence[str], attributes: str = "nounwind") -> str:
+        kinds = ", ".join(argument.split()[0] for argument in arguments)
+        self.module.declarations.setdefault(name, f"declare {result} @{name}({kinds}) {attributes}")
+        instruction = f"call {result} @{name}({', '.join(arguments)})"
+        if result == "void":
+            self.lines.append(instruction)
+            return ""
+        return self.emit(instruction)
+
+    def routine(self, function: Callable[..., Any]) -> str:
+        name = f"routine_{function.__name__}"
+        self.module.routines[name] = function
+        return name
+
+    def call_routine(self, call: Call) -> None:
+        sizes = [f"i64 {self.whole(size)}" for size in call.sizes]
+        arrays = [f"ptr {self.address(cell)}" for cell in (*call.inputs, *call.outputs)]
+        self.call(
+            self.routine(call.primitive.routine), "void", [*sizes, *arrays, f"ptr {self.pointer(BLAS)}"]
+        )
+
+    def whole(self, expr: Expr, saturate: bool = False) -> str:
+        if expr.is_Integer:
+            return str(expr)
+        if expr is SITE or (isinstance(expr, Index) and not isinstance(expr, Local)):
+            return self.values[expr]
+        if expr.is_Add or expr.is_Mul or expr.is_Pow:
+            parts = [
+                self.whole(arg, saturate) for arg in ([expr.base] * expr.exp if expr.is_Pow else expr.args)
+            ]
+            return reduce(
+                lambda a, b: self.emit(f"{'add' if expr.is_Add else 'mul'} nsw i64 {a}, {b}"), parts
+            )
+        if saturate:  # the ends of a loop may come from a read that was moved out of its guard
+            narrow = self.call("llvm.fptosi.sat.i32.f64", "i32", [f"double {self.real(expr)}"])
+            return self.emit(f"sext i32 {narrow} to i64")
+        return self.emit(f"fptosi double {self.real(expr)} to i64")
+
+    def truth(self, expr: Expr) -> str:
+        return self.emit(f"fcmp une double {self.real(expr)}, 0.0")
+
+    def real(self, expr: Expr) -> str:
+        if (value := constant(expr)) is not None:
+            return literal(value)
+        if isinstance(expr, Local) and expr is not SITE:
+            return self.emit(f"load double, ptr {self.values[expr]}") if expr.mutable else self.values[expr]
+        if isinstance(expr, Index):  # through 32 bits, which vector units can convert
+            return self.emit(f"sitofp i32 {self.emit(f'trunc i64 {self.values[expr]} to i32')} to double")
+        if isinstance(expr, Cell):
+            return self.emit(f"load double, ptr {self.address(expr)}")
+        if expr.is_Mul and expr.args[0] == -1:
+            return self.emit(f"fneg double {self.real(sympy.Mul(*expr.args[1:]))}")
+        if expr.is_Add or expr.is_Mul:
+            operation = "fadd" if expr.is_Add else "fmul"
+            return reduce(
+                lambda a, b: self.emit(f"{operation} contract double {a}, {b}"), map(self.real, expr.args)
+            )
+        if expr.is_Pow:
+            power = self.power(self.real(expr.base), abs(int(expr.exp)))
+            return power if expr.exp > 0 else self.emit(f"fdiv double 1.0, {power}")
+        if isinstance(expr, f.Variate):
+            arguments = [
+                f"ptr {self.pointer(GENERATOR)}",
+                *(f"double {self.real(arg)}" for arg in expr.args[1:]),
+            ]
+            return self.call(self.routine(type(expr).draw), "double", arguments)
+        assert isinstance(expr, f.Function), f"no way to print {type(expr)}"
+        return self.function(type(expr), expr.args)
+
+    def power(self, base: str, exponent: int) -> str:
+        if exponent == 1:
+            return base
+        half = self.power(base, exponent // 2)
+        square = self.emit(f"fmul contract double {half}, {half}")
+        return self.emit(f"fmul contract double {square}, {base}") if exponent % 2 else square
+
+    def function(self, function: type[f.Function], args: Sequence[Expr]) -> str:
+        name = function.operation
+        if name == "where":
+            return self.select(self.truth(args[0]), self.real(args[1]), self.real(args[2]))
+        if issubclass(function, f.TRUTH_VALUES):
+            return self.select(self.condition(str(name), args), "1.0", "0.0")
+        values = [self.real(arg) for arg in args]
+        if name == "divide":
+            return self.emit(f"fdiv double {values[0]}, {values[1]}")
+        if name in ("maximum", "minimum"):
+            # One instruction that takes the second if either is NaN; and a second step for a NaN first.
+            a, b = values
+            best = self.select(
+                self.emit(f"fcmp {'ogt' if name == 'maximum' else 'olt'} double {a}, {b}"), a, b
+            )
+            return self.select(self.emit(f"fcmp uno double {a}, 0.0"), a, best)
+        if name in vector_math.DEFINITIONS and (self.hot or name in ("mantissa", "exponent")):
+            self.module.declarations[f"inline_{name}"] = vector_math.DEFINITIONS[str(name)]
+            name = f"inline_{name}"
+        elif name in _INTRINSICS:
+            name = f"llvm.{name}.f64"
+        elif name is None:
+            assert function.evaluate
+            name = self.routine(function.evaluate)
+        return self.call(
+            name, "double", [f"double {value}" for value in values], "nounwind willreturn memory(none)"
+        )
+
+    def select(self, condition: str, a: str, b: str) -> str:
+        return self.emit(f"select i1 {condition}, double {a}, double {b}")
+
+    def condition(self, name: str, args: Sequence[Expr]) -> str:
+        if name in _COMPARISONS:
+            return self.emit(f"fcmp {_COMPARISONS[name]} double {self.real(args[0])}, {self.real(args[1])}")
+        if name == "isnan":
+            return self.emit(f"fcmp uno double {self.real(args[0])}, 0.0")
+        if name == "logical_not":
+            return self.emit(f"xor i1 {self.truth(args[0])}, true")
+        return self.emit(f"{name.removeprefix('logical_')} i1 {self.truth(args[0])}, {self.truth(args[1])}")

@@ -1,0 +1,1 @@
+"""Compiled models at run time. Nothing here needs SymPy or Lark."""

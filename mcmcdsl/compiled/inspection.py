@@ -1,0 +1,70 @@
+"""Checks on a compiled density that take evaluating it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mcmcdsl.compiled.points import Points
+from mcmcdsl.target import Floats, Variable
+
+_MOST_COORDINATES = 200
+_TOLERANCE = 1e-4
+_STEPS = 10.0 ** np.arange(-14, -1)
+_SEAM_POINTS = 4
+_SEAM_ELEMENTS = 6
+
+
+class GradientCheck(NamedTuple):
+    worst_error: float
+    worst_name: str
+    ok: bool
+
+
+def check_gradient(points: Points, free: Floats) -> GradientCheck:
+    """Against central differences, at whichever step suits each coordinate best."""
+    compiled = points.compiled
+    value, gradient = points.call("gradient", free, compiled.dim)
+    chosen = np.unique(np.linspace(0, compiled.dim - 1, min(compiled.dim, _MOST_COORDINATES)).astype(int))
+
+    def error(coordinate: int, step: float) -> float:
+        above, below = free.copy(), free.copy()
+        above[coordinate] += step
+        below[coordinate] -= step
+        width = above[coordinate] - below[coordinate]
+        slope = (points.call("density", above)[0] - points.call("density", below)[0]) / width
+        # A slope this small is lost in the rounding of the density, even at the longest step.
+        floor = 1e-8 * (1 + abs(value)) / max(1, abs(free[coordinate]))
+        return float(abs(slope - gradient[coordinate]) / max(abs(slope), abs(gradient[coordinate]), floor))
+
+    def least_error(coordinate: int) -> float:
+        errors = [error(coordinate, step * max(1, abs(free[coordinate]))) for step in _STEPS]
+        # A short step that changes nothing would agree with a slope wrongly given as 0.
+        errors = errors[-2:] if gradient[coordinate] == 0 else errors
+        return float(np.nan_to_num(errors, nan=np.inf).min())
+
+    with np.errstate(all="ignore"):
+        worst, coordinate = max(((least_error(k), int(k)) for k in chosen), default=(0.0, None))
+    return GradientCheck(
+        worst, "" if coordinate is None else compiled.coordinate_name(coordinate), worst <= _TOLERANCE
+    )
+
+
+def jumping_at_seam(points: Points) -> Variable | None:
+    """A periodic parameter at whose two ends the density differs."""
+    compiled, generator = points.compiled, np.random.default_rng(0)
+    periodic = [(each, each.period) for each in points.parameters if each.period and each.size]
+    for _ in range(_SEAM_POINTS if periodic else 0):
+        free = np.concatenate(
+            [generator.uniform(-1, 1, compiled.dim) * (1 + compiled.periods), np.ones(compiled.discrete)]
+        )
+        start = points.call("initialise" if compiled.has_init else "draw_prior", free, len(free))[1]
+        own = points.call("constrain", start, compiled.own_size)[1]
+        for variable, (lower, upper) in periodic:
+            for position in variable.offset + generator.permutation(variable.size)[:_SEAM_ELEMENTS]:
+                moved, ends = own.copy(), []
+                for end in (lower + 1e-12 * (upper - lower), upper - 1e-12 * (upper - lower)):
+                    moved[position] = end
+                    ends.append(points.call("own_density", moved)[0])
+                if not np.isclose(ends[0], ends[1], rtol=1e-7, atol=1e-5):
+                    return variable
+    return None

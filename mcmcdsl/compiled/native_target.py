@@ -1,0 +1,130 @@
+"""A blueprint bound to data: the compiled target that samplers see."""
+
+import threading
+import time
+from collections.abc import Callable
+from math import prod
+
+import numpy as np
+
+from mcmcdsl.compiled.host import Host, flat_inputs, link
+from mcmcdsl.compiled.unit import Blueprint, Quantity, Unit
+from mcmcdsl.compiled.workspace import ChainWorkspace, Loaded
+from mcmcdsl.data.declarations import BoundData
+from mcmcdsl.errors import ModelError, Source, UserError
+from mcmcdsl.limits import MAX_PARAMETERS
+from mcmcdsl.target import Axis, Floats, Ints, Variable
+
+_MOST_DETAILS = 256
+
+
+class NativeTarget:
+    def __init__(
+        self, source: Source, blueprint: Blueprint, data: BoundData, unit: Callable[[str], Unit]
+    ) -> None:
+        self.source = source
+        self.blueprint = blueprint
+        self.data = data
+        self.unit = unit
+        self.compile_seconds = 0.0
+        self._loaded: dict[str, Loaded] = {}
+        self._lock = threading.Lock()
+        self.prepared = Host(flat_inputs(data, blueprint.literals), data)
+        self.prepared.set_up(blueprint.preparation, link(blueprint.preparation)["setup"])
+
+        self.dim, self.own_size = self._whole("dim")
+        self._parameters = [each for each in blueprint.quantities if each.role == "parameter"]
+        if self.own_size > MAX_PARAMETERS:
+            cause = f"the model has {self.own_size:,} parameters, past the limit of {MAX_PARAMETERS:,}"
+            raise ModelError(cause, self._parameters[-1].span)
+        variables: list[Variable] = []
+        for quantity in blueprint.quantities:
+            variables.append(
+                self._variable(quantity, variables[-1].offset + variables[-1].size if variables else 0)
+            )
+        self.variables = tuple(variables)
+        self.record_size = sum(each.size for each in variables)
+        self.discrete = sum(
+            prod(self._whole("shape", each.name)) for each in self._parameters if each.discrete
+        )
+        self.smooth = blueprint.smooth
+        self.has_init = blueprint.has_init
+        self.has_proposals = bool(blueprint.proposals)
+        self.hierarchical: Ints = np.flatnonzero(self.prepared.arrays["hierarchical"][: self.dim])
+        self.unproposed: Ints = np.flatnonzero(self.prepared.arrays["proposed"][: self.dim] == 0)
+        self.periods: Floats = np.zeros(self.dim)
+        for variable in variables:
+            if variable.period:
+                offset = self._whole("free", variable.name)[0]
+                self.periods[offset : offset + variable.size] = variable.period[1] - variable.period[0]
+
+    def _whole(self, topic: str, name: str = "") -> list[int]:
+        return [int(number) for number in self.prepared.notes[topic, name]]
+
+    def _variable(self, quantity: Quantity, offset: int) -> Variable:
+        sizes = zip(self._whole("shape", quantity.name), quantity.size_names, strict=True)
+        axes = tuple(Axis(size, name, self.data.labels.get(name or "")) for size, name in sizes)
+        window = self.prepared.notes.get(("period", quantity.name))
+        period = (window[0], window[1]) if window else None
+        return Variable(quantity.name, quantity.role, axes, offset, quantity.integer, period)
+
+    @property
+    def skipped(self) -> dict[str, int]:
+        """How many missing responses each data array has left out of the likelihood."""
+        return {
+            name: int(count[0]) for (topic, name), count in self.prepared.notes.items() if topic == "skipped"
+        }
+
+    def loaded(self, name: str) -> Loaded:
+        with self._lock:
+            if name not in self._loaded:
+                start = time.perf_counter()
+                unit = self.unit(name)
+                addresses = link(unit)
+                self.compile_seconds += time.perf_counter() - start
+                host = Host(self.prepared.arrays, self.data)
+                host.set_up(unit, addresses["setup"])
+                self._loaded[name] = Loaded(unit, addresses["run"], host)
+            return self._loaded[name]
+
+    def workspace(self) -> ChainWorkspace:
+        proposals = [(each, self._whole("sites", each.name)[0]) for each in self.blueprint.proposals]
+        return ChainWorkspace(self.loaded, self.dim, self.own_size, proposals)
+
+    def _owner(self, coordinate: int) -> tuple[Quantity, int]:
+        for parameter in self._parameters:
+            offset, *shape = self._whole("free", parameter.name)
+            if offset <= coordinate < offset + prod(shape):
+                return parameter, coordinate - offset
+        raise IndexError(coordinate)
+
+    def coordinate_name(self, coordinate: int) -> str:
+        parameter, position = self._owner(coordinate)
+        variable = next(each for each in self.variables if each.name == parameter.name)
+        return parameter.name if parameter.tied else variable.element_name(position)
+
+    def zero_density_error(self, free: Floats) -> UserError:
+        details = np.zeros(_MOST_DETAILS)
+        number = self.workspace().routine("locate")(free, details)
+        error: UserError
+        if self.has_init and not np.isfinite(free).all():
+            parameter, _ = self._owner(int(np.isfinite(free).argmin()))
+            cause = (
+                f"the `init` of `{parameter.name}` is not strictly inside its domain and its prior's support"
+            )
+            error = ModelError(cause, parameter.span)
+        elif number >= 1:
+            error = self.prepared.error(self.loaded("locate").unit.faults[int(number) - 1], details.tolist())
+        else:
+            cause = "no start was found at which the density and its gradient are finite"
+            error = ModelError(cause, self._parameters[0].span, "Give a start with `init`.")
+        error.source = self.source
+        return error
+
+    def refuse_unused(self) -> None:
+        for parameter in self._parameters:
+            if parameter.name in self.blueprint.unused:
+                cause = f"`{parameter.name}` is never used and has no prior, so the density is improper"
+                error = ModelError(cause, parameter.span, "Use it, give it a prior, or remove it.")
+                error.source = self.source
+                raise error

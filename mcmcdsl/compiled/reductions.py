@@ -1,0 +1,1 @@
+"""Work on whole data arrays that setup leaves to NumPy."""

@@ -1,0 +1,94 @@
+"""One chain's memory, and the routines bound to it."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mcmcdsl.compiled.host import Host
+from mcmcdsl.compiled.unit import MoveOutline, Unit
+from mcmcdsl.native.random import STATE_WORDS
+from mcmcdsl.target import Floats, Move
+
+_RUN = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+_LINE = 8  # floats in a cache line
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A unit whose setup has run on the data."""
+
+    unit: Unit
+    function: int
+    host: Host
+
+    @cached_property
+    def shared_addresses(self) -> NDArray[np.uintp]:
+        arrays = self.host.arrays
+        return np.array(
+            [arrays[key].ctypes.data if key in arrays else 0 for key in self.unit.run_arrays], np.uintp
+        )
+
+
+class BoundRoutine:
+    def __init__(self, loaded: Loaded, own_arrays: Callable[[str], Any]) -> None:
+        self.loaded = loaded
+        self.function = loaded.function
+        self._table = loaded.shared_addresses.copy()
+        # Whole cache lines, so that no two chains write to one.
+        lengths = {key: (length // _LINE + 1) * _LINE for key, length in loaded.host.scratch.items()}
+        self._arena = np.full(sum(lengths.values()) + _LINE, np.nan)
+        self._own: list[Any] = []
+        address = -(-self._arena.ctypes.data // (8 * _LINE)) * 8 * _LINE
+        for slot, key in enumerate(loaded.unit.run_arrays):
+            if key in lengths:
+                self._table[slot], address = address, address + 8 * lengths[key]
+            elif not self._table[slot]:
+                self._own.append(own_arrays(key))
+                self._table[slot] = self._own[-1].ctypes.data
+        self.environment: int = self._table.ctypes.data
+        self._call = _RUN(self.function)
+
+    def __call__(self, a: Floats, b: Floats | None = None, site: int = 0) -> float:
+        result: float = self._call(
+            self.environment, a.ctypes.data, None if b is None else b.ctypes.data, site
+        )
+        return result
+
+
+class ChainWorkspace:
+    def __init__(
+        self,
+        load: Callable[[str], Loaded],
+        dim: int,
+        own_size: int,
+        proposals: Sequence[tuple[MoveOutline, int]],
+    ) -> None:
+        self._load = load
+        self._proposals = proposals
+        self._routines: dict[str, BoundRoutine] = {}
+        self.generator: NDArray[np.uint64] = np.arange(1, STATE_WORDS + 1, dtype=np.uint64)
+        self.centring: Floats = np.ones((2, dim))
+        self.moved: Floats = np.zeros(2 * own_size + 1)
+        self.shifts: Floats = np.zeros(own_size)
+
+    def routine(self, name: str) -> BoundRoutine:
+        if name not in self._routines:
+            self._routines[name] = BoundRoutine(self._load(name), lambda key: getattr(self, key))
+        return self._routines[name]
+
+    def moves(self, proposals: bool) -> list[Move]:
+        return [
+            Move(
+                sites,
+                self.routine(f"propose {outline.name}"),
+                None if outline.symmetric else self.routine(f"log_ratio {outline.name}"),
+                needs_gradient=outline.needs_gradient,
+                written_by_user=True,
+            )
+            for outline, sites in (self._proposals if proposals else ())
+        ]

@@ -1,0 +1,93 @@
+"""From a checked syntax tree to units of code. Importing this costs SymPy, so a cache hit never does."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from mcmcdsl.codegen import llvm, python
+from mcmcdsl.codegen.listing import listing
+from mcmcdsl.compiled.unit import Blueprint, MoveOutline, Quantity, Unit
+from mcmcdsl.data.declarations import Declaration
+from mcmcdsl.errors import Source
+from mcmcdsl.language import syntax
+from mcmcdsl.language.names import Names
+from mcmcdsl.lowering.model import lower
+from mcmcdsl.native.loader import compile_ir
+from mcmcdsl.plan import Plan
+from mcmcdsl.rewrites.pipeline import ALL, Rewrite, rewrite
+from mcmcdsl.routines.catalogue import ROUTINES
+from mcmcdsl.routines.proposals import ProposalMove
+from mcmcdsl.routines.smoothness import is_smooth
+from mcmcdsl.routines.validation import preparation
+from mcmcdsl.symbolic.nodes import exact_algebra
+from mcmcdsl.symbolic.procedure import Procedure
+from mcmcdsl.symbolic.program import Recorded
+
+PREPARATION = "prepare"
+
+
+class Compiler:
+    def __init__(
+        self,
+        source: Source,
+        tree: Sequence[syntax.Node],
+        names: Names,
+        declarations: Sequence[Declaration],
+        plan: Plan,
+    ) -> None:
+        with exact_algebra():
+            program = self.program = lower(source, tree, names, declarations, plan)
+            self.moves = [ProposalMove(program, each, str(k)) for k, each in enumerate(program.proposals)]
+            prepare = preparation(program, [each for move in self.moves for each in move.preparation()])
+        self._procedures: dict[str, Callable[[], Procedure | None]] = {PREPARATION: lambda: prepare}
+        self._procedures |= {name: partial(build, program) for name, build in ROUTINES.items()}
+        for move in self.moves:
+            self._procedures |= {
+                f"propose {move.name}": move.propose,
+                f"log_ratio {move.name}": move.log_ratio,
+            }
+
+    def blueprint(self) -> Blueprint:
+        program = self.program
+        with exact_algebra():
+            smooth = is_smooth(program)
+            moves = [
+                MoveOutline(m.name, bool(m.proposal.gradients), m.log_ratio() is None) for m in self.moves
+            ]
+        return Blueprint(
+            self.unit(PREPARATION),
+            {program.keys[array]: numbers for array, numbers in program.literals.items()},
+            tuple(map(self._quantity, sorted(program.recorded, key=lambda each: each.role != "parameter"))),
+            tuple(moves),
+            tuple(each.name for each in program.unused),
+            smooth,
+            bool(program.inits),
+        )
+
+    def _quantity(self, recorded: Recorded) -> Quantity:
+        program, array = self.program, recorded.array
+        domain = next((each.domain for each in program.parameters if each.array is array), None)
+        names = program.axis_names.get(recorded.name) or tuple(
+            program.size_names.get(size) for size in array.shape
+        )
+        discrete, tied = bool(domain and domain.discrete), bool(domain and domain.rank)
+        return Quantity(
+            recorded.name, recorded.role, program.spans[array], array.integer, discrete, tied, names
+        )
+
+    def unit(self, name: str, native: bool = True, rewrites: Sequence[Rewrite] = ALL) -> Unit:
+        with exact_algebra():
+            procedure = self._procedures[name]()
+            assert procedure
+            procedure = rewrite(procedure, rewrites)
+            code = listing(procedure, self.program, prepares=name == PREPARATION)
+            module = llvm.Module(code) if native else python.Module(code)
+        routines = module.routines if isinstance(module, llvm.Module) else {}
+        return Unit(
+            compile_ir(module.text) if native else module.text,
+            {symbol: (function.__module__, function.__name__) for symbol, function in routines.items()},
+            code.requests,
+            [code.keys[array] for array in code.setup.given],
+            [code.keys[array] for array in code.run.given],
+            procedure.faults,
+            procedure.notes,
+        )

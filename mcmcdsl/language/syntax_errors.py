@@ -1,0 +1,80 @@
+"""Words for text that does not parse."""
+
+import re
+
+from lark import UnexpectedInput
+
+from mcmcdsl.errors import ModelError, suggestion
+from mcmcdsl.language.lines import Positions
+
+RESERVED = frozenset({"for", "in", "if", "else", "and", "or", "not"})
+
+_FORMS = {
+    "data": "data y: [N]",
+    "const": "const T = 0.5",
+    "param": "param x: positive[N]",
+    "prior": "prior mu ~ Normal(0, 1)",
+    "let": "let fit = a + b * x",
+    "def": "def square(x) = x^2",
+    "likelihood": "likelihood y ~ Normal(mu, sigma)",
+    "loglik": "loglik -x^2 / 2",
+    "energy": "energy U = x^2 / 2",
+    "expect": "expect positive = mu > 0",
+    "proposal": "proposal x' ~ Normal(x, 1)",
+    "init": "init x = 0",
+    "for": "for t in 2..T {",
+}
+
+# The text before the mistake, the text from it on, and the likely fix.
+_HABITS = [
+    ("", ";", "End a statement with a line break; there are no semicolons."),
+    ("", "&", "Write `and`."),
+    ("", r"\|\|", "Write `or`."),
+    ("", r"\|", "Write `abs(x)` for an absolute value, and `logpdf(DIST, x)` for a density."),
+    ("", "!", "Write `not`, or `lgamma(n + 1)` for the log of a factorial."),
+    ("", r"\?", "Write `a if condition else b`."),
+    ("", "[−–—]", "Write the minus sign as `-`."),
+    ("", "[×·∗]", "Write a product with `*`."),
+    ("", "[“”‘]", 'Quote text with plain `"`.'),
+    ("", r"\.[*/^]", "Operators work element by element already: drop the dot."),
+    ("", r"\.[^\W\d]", "There are no attributes: write `exp(x)` or `transpose(A)`."),
+    (r"\bin\s+range\(.*", "", "Write a range as `1..N`; it includes both ends."),
+    (r".*\bfor\s*", r"\(", "Write a loop as `for i in 1..N`."),
+    (r"(\bin\s+|\[)[^\[\]]*", ":", "Write a range as `1..N`; it includes both ends."),
+    (r"\[[^\[\]]*:\s*", r"[\w-]", "Write a range as `1..N`; it includes both ends."),
+    (r"\bif\b.*", "=", "Compare with `==`."),
+    (r"\d", r"[^\W\d]|\(", "Write a product with `*`."),
+    (r"\)\s*", r"\(", "Write a product with `*`."),
+    (r"^\s*(param|data)\s+\w+\s*", r"\[", "Put a colon before the shape: `x: [N]`."),
+    (r"^\s*param\b.*", "~", "Write `prior` in place of `param`."),
+]
+
+
+def explain(error: UnexpectedInput, text: str, positions: Positions) -> ModelError:
+    token = getattr(error, "token", None)
+    ended = token is not None and token.type == "$END"
+    offset = len(text.rstrip()) if ended else error.pos_in_stream or 0
+    before, rest = text[text.rfind("\n", 0, offset) + 1 : offset][-500:], text[offset:].split("\n")[0]
+    found = re.match(r"\w+|\S|", rest.lstrip())
+    word = found[0] if found else ""
+    span = positions.span(offset, len(word))
+    if ended and text.count("{") > text.count("}"):
+        return ModelError("this `{` is never closed", positions.span(text.rindex("{")), "Add `}`.")
+    if not before.strip() and word:
+        return ModelError(f"a statement cannot begin with `{word}`", span, _statement_fix(word, rest))
+    cause = f"`{word}` is not expected here" if word else "the statement ends too soon"
+    for context, mistake, fix in _HABITS:
+        if re.match(mistake, rest) and re.search(rf"(?:{context})\Z", before):
+            return ModelError(cause, span, fix)
+    keyword = next(iter(before.split()), "")
+    return ModelError(cause, span, f"Write it like this: {_FORMS[keyword]}" if keyword in _FORMS else "")
+
+
+def _statement_fix(word: str, line: str) -> str:
+    if re.match(r"\w+(\[.*?\])?\s*~", line):
+        return "Begin it with `prior` for an unknown, or `likelihood` for an observation."
+    if re.match(r"\w+(\[.*?\])?\s*(=|<-)", line):
+        return "Begin it with `let`."
+    if word == "/":
+        return "A comment begins with `#`."
+    return suggestion(word, _FORMS) or f"A statement begins with one of: {', '.join(_FORMS)}."

@@ -1,0 +1,303 @@
+"""The functions of the language."""
+
+import inspect
+from collections.abc import Callable
+from math import prod
+from typing import Any
+
+import sympy
+from sympy import Expr
+
+from mcmcdsl.errors import ModelError, suggestion
+from mcmcdsl.language import syntax as s
+from mcmcdsl.lowering import distributions, matrices
+from mcmcdsl.lowering.context import Context
+from mcmcdsl.lowering.values import Value
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.laws import Law
+from mcmcdsl.symbolic.nodes import (
+    INF,
+    NAN,
+    ONE,
+    ZERO,
+    ArgLargest,
+    Index,
+    Largest,
+    Product,
+    Read,
+    Reduction,
+    Select,
+    Sum,
+)
+from mcmcdsl.symbolic.special import LGamma, Phi
+from mcmcdsl.symbolic.statements import Define, Frames, Loop, When, nested
+from mcmcdsl.symbolic.trees import is_integral, substitute, unmarked
+
+SCALAR: dict[str, type[f.Function]] = {
+    "exp": f.Exp, "log": f.Log, "log1p": f.Log1p, "expm1": f.Expm1, "log2": f.Log2, "log10": f.Log10,
+    "sqrt": f.Sqrt, "abs": f.Abs, "sign": f.Sign, "floor": f.Floor, "ceil": f.Ceil, "round": f.Round,
+    "sin": f.Sin, "cos": f.Cos, "tan": f.Tan, "asin": f.Asin, "acos": f.Acos, "atan": f.Atan,
+    "atan2": f.Atan2, "sinh": f.Sinh, "cosh": f.Cosh, "tanh": f.Tanh, "erf": f.Erf, "erfc": f.Erfc,
+    "lgamma": LGamma, "logistic": f.Logistic, "logit": f.Logit, "softplus": f.Softplus, "Phi": Phi,
+    "wrap": f.Wrap,
+}  # fmt: skip
+_OF_TWO = (f.Atan2, f.Wrap)
+_ELSEWHERE = {
+    **dict.fromkeys(("inv_logit", "sigmoid", "expit", "invlogit"), "Did you mean `logistic`?"),
+    **dict.fromkeys(("pow", "square", "power"), "Write a power as `x^2`."),
+    **dict.fromkeys(("inv", "inverse"), "Write `solve(A, b)`."),
+    "ln": "Did you mean `log`?",
+    "std": "Did you mean `sd`?",
+    "length": "Did you mean `len`?",
+}
+
+
+def call(context: Context, node: s.Call) -> Value:
+    name = node.function
+    if name in SCALAR:
+        function = SCALAR[name]
+        given = distributions.match_arguments(node, dict.fromkeys("xy" if function in _OF_TWO else "x", True))
+        model, args = context.aligned(node.span, *(context.value(given[key][1]) for key in sorted(given)))
+        result = function(*args)
+        return model.holding(result if function.derivatives else context.jump(result))
+    if name not in NAMES:
+        if name in distributions.NAMES:
+            fix = f"For its log density, write `logpdf({name}(...), x)`."
+            raise ModelError(f"`{name}` is a distribution, not a value", node.span, fix)
+        fix = _ELSEWHERE.get(name) or suggestion(name, (*NAMES, *distributions.NAMES))
+        raise ModelError(f"there is no function `{name}`", node.span, fix)
+    method = getattr(_Functions(context, node), name)
+    wanted = {each.name: each.default is each.empty for each in inspect.signature(method).parameters.values()}
+    given = distributions.match_arguments(node, wanted)
+    value: Value = method(**{field: argument for field, (_, argument) in given.items()})
+    return value
+
+
+class _Items:
+    """What a reduction runs over: the elements of an array, or the values of a generator."""
+
+    def __init__(self, context: Context, node: s.Node) -> None:
+        if isinstance(node, s.Generator):
+            with context.repeating(node.repeat) as frames:
+                self.item = context.value(node.body)
+            self.frames: Frames = frames
+        else:
+            array = context.value(node)
+            self.item, self.frames = Value(array.expr), array.loops
+
+    def reduce(self, reduction: type[Reduction], body: Expr) -> Expr:
+        for frame in reversed(self.frames):
+            if isinstance(frame, When):
+                body = Select(frame.condition, body, -INF if reduction is ArgLargest else reduction.empty)
+            elif isinstance(frame, Loop):
+                fresh = Index(frame.index.label)
+                body = reduction(substitute(body, {frame.index: fresh}), fresh, frame.first, frame.last)
+        return body
+
+
+def _same(x: Expr) -> Expr:
+    return x
+
+
+class _Functions:
+    """One method for each function that is not scalar. Its arguments arrive as syntax."""
+
+    def __init__(self, context: Context, node: s.Call) -> None:
+        self._context = context
+        self._node = node
+        self._span = node.span
+
+    def _reduce(self, x: s.Node, reduction: type[Reduction], inner: Any = _same, outer: Any = _same) -> Value:
+        items = _Items(self._context, x)
+        return items.item.holding(outer(items.reduce(reduction, inner(items.item.expr))))
+
+    def _array(self, node: s.Node, *ranks: int) -> Value:
+        value = self._context.value(node)
+        if value.rank not in ranks if ranks else not value.rank:
+            kind = " or ".join(("a vector", "a matrix")[rank - 1] for rank in ranks) or "an array"
+            raise ModelError(f"`{self._node.function}` needs {kind} here", node.span)
+        return value
+
+    def _shape(self, *nodes: s.Node | None) -> list[Expr]:
+        written = [node for node in nodes if node]
+        sizes = written[0].elements if len(written) == 1 and isinstance(written[0], s.ArrayOf) else written
+        return [self._context.count(size) for size in sizes]
+
+    def _pair(self, function: type[f.Function], *nodes: s.Node) -> Value:
+        model, args = self._context.aligned(self._span, *map(self._context.value, nodes))
+        return model.holding(function(*args))
+
+    def sum(self, x: s.Node) -> Value:
+        return self._reduce(x, Sum)
+
+    def prod(self, x: s.Node) -> Value:
+        return self._reduce(x, Product)
+
+    def mean(self, x: s.Node) -> Value:
+        items = _Items(self._context, x)
+        count = items.reduce(Sum, ONE) if isinstance(x, s.Generator) else _count(items.frames)
+        return items.item.holding(f.Divide(items.reduce(Sum, items.item.expr), count))
+
+    def max(self, x: s.Node, y: s.Node | None = None) -> Value:
+        return self._pair(f.Max, x, y) if y else self._reduce(x, Largest)
+
+    def min(self, x: s.Node, y: s.Node | None = None) -> Value:
+        return self._pair(f.Min, x, y) if y else self._reduce(x, Largest, lambda e: -e, lambda e: -e)
+
+    def argmax(self, x: s.Node) -> Value:
+        if isinstance(x, s.Generator) and len(x.repeat.ranges) == 1:
+            return self._reduce(x, ArgLargest, outer=self._context.jump)
+        flat = _reshaped(array := self._array(x), [prod(array.shape)])
+        return Value(self._context.jump(flat.reduced(ArgLargest)))
+
+    def logsumexp(self, x: s.Node) -> Value:
+        return self._reduce(x, Sum, f.Exp, f.Log)
+
+    def any(self, x: s.Node) -> Value:
+        return self._reduce(x, Sum, f.truth, lambda count: self._context.jump(f.Less(0, count)))
+
+    def all(self, x: s.Node) -> Value:
+        return self._reduce(x, Sum, f.Not, lambda count: self._context.jump(f.Not(count)))
+
+    def histogram(self, values: s.Node, edges: s.Node) -> Value:
+        context, items = self._context, _Items(self._context, values)
+        edge = context.stored(self._array(edges, 1), self._span)
+        x, bins = items.item, edge.shape[0] - 1
+
+        def count(k: Expr) -> Expr:
+            under = f.Or(f.Less(x.expr, edge(k + 1)), f.And(f.Equal(k, bins), f.Equal(x.expr, edge(k + 1))))
+            return context.jump(
+                items.reduce(Sum, x.holding(f.And(f.LessEqual(edge(k), x.expr), under)).reduced(Sum))
+            )
+
+        return Value.build((f.Max(0, bins),), count)
+
+    def var(self, x: s.Node) -> Value:
+        array = self._context.shared(self._array(x), self._span)
+        count = prod(array.shape)
+        deviations = array.expr - f.Divide(array.reduced(Sum), count)
+        return Value(f.Divide(array.holding(deviations**2).reduced(Sum), count - 1))
+
+    def sd(self, x: s.Node) -> Value:
+        return Value(f.Sqrt(self.var(x).expr))
+
+    def norm(self, x: s.Node) -> Value:
+        return self._reduce(x, Sum, lambda e: e**2, f.Sqrt)
+
+    def len(self, x: s.Node) -> Value:
+        return Value(self._array(x).shape[0])
+
+    def dot(self, a: s.Node, b: s.Node) -> Value:
+        return matrices.matmul(self._context, self._array(a, 1, 2), self._array(b, 1, 2), self._span)
+
+    def transpose(self, a: s.Node) -> Value:
+        array = self._array(a, 1, 2)
+        return Value(array.expr, array.indices[::-1], array.shape[::-1])
+
+    def diag(self, a: s.Node) -> Value:
+        array = self._array(a, 1, 2)
+        if array.rank == 1:
+            return matrices.diagonal_matrix(array.shape[0], array)
+        array = matrices.square(self._context, array, self._span)
+        return Value.build(array.shape[:1], lambda k: array(k, k))
+
+    def eye(self, n: s.Node) -> Value:
+        return matrices.diagonal_matrix(self._context.count(n), lambda _: ONE)
+
+    def zeros(self, n: s.Node, m: s.Node | None = None, k: s.Node | None = None) -> Value:
+        return Value.build(self._shape(n, m, k), lambda *_: ZERO)
+
+    def ones(self, n: s.Node, m: s.Node | None = None, k: s.Node | None = None) -> Value:
+        return Value.build(self._shape(n, m, k), lambda *_: ONE)
+
+    def cumsum(self, x: s.Node) -> Value:
+        array = self._array(x).part()
+        *leading, last = array.indices
+        with self._context.lifted(array.expr, *array.shape, own=array.indices) as lifted:
+            total = lifted.array("cumsum", array.shape, self._span, is_integral(array.expr))
+            step = Define(
+                total(*array.indices), Select(f.Less(1, last), total(*leading, last - 1), 0) + array.expr
+            )
+            self._context.emit(*nested(array.loops, step))
+        return array.holding(total(*array.indices))
+
+    def softmax(self, x: s.Node) -> Value:
+        array = self._context.shared(self._array(x), self._span)
+        row = array.part(*array.indices[:-1])
+        return array.holding(f.Exp(array.expr - f.Log(row.holding(f.Exp(row.expr)).reduced(Sum))))
+
+    def reshape(self, x: s.Node, n: s.Node, m: s.Node | None = None, k: s.Node | None = None) -> Value:
+        context, array, shape = self._context, self._array(x), self._shape(n, m, k)
+        words = [
+            f"{context.quote(array)} has ",
+            prod(array.shape),
+            " elements, but the new shape has ",
+            prod(shape),
+        ]
+        expr = context.same_sizes(array.expr, [(prod(array.shape), prod(shape))], self._span, words)
+        return _reshaped(array.holding(expr), shape)
+
+    def chol(self, a: s.Node) -> Value:
+        factor = matrices.cholesky(self._context, self._array(a, 2), self._span)
+        last = factor(*factor.shape)
+        words = ["`chol` needs a symmetric, positive definite matrix"]
+        valid = f.Less(0, last)
+        return factor.holding(
+            self._context.require(Select(valid, factor.expr, NAN), valid, self._span, words)
+        )
+
+    def solve(self, a: s.Node, b: s.Node) -> Value:
+        return matrices.solve(self._context, self._array(a, 2), self._array(b, 1, 2), self._span)
+
+    def logdet(self, a: s.Node) -> Value:
+        return matrices.logdet(self._context, self._array(a, 2), self._span)
+
+    def missing(self, x: s.Node) -> Value:
+        value = self._context.value(x)
+        if not isinstance(read := unmarked(value.expr), Read) or read.array.varying:
+            raise ModelError("`missing` takes data, or a cell of it", x.span)
+        expr, cells = self._context.split_missing(value.expr)
+        return value.holding(f.IsNan(expr) if cells else ZERO)
+
+    def grad(self, x: s.Node) -> Value:
+        return self._context.gradient(x)
+
+    def logpdf(self, law: s.Node, x: s.Node) -> Value:
+        subject = self._context.value(x)
+        given = distributions.distribution(self._context, law, subject)
+        with self._context.inside(given.batch.loops):
+            return given.batch.holding(given.log_density(given.subject(subject)))
+
+    def logcdf(self, law: s.Node, x: s.Node) -> Value:
+        return self._tail(law, x, lambda each: each.log_cdf)
+
+    def logccdf(self, law: s.Node, x: s.Node) -> Value:
+        return self._tail(law, x, lambda each: each.log_ccdf)
+
+    def _tail(self, node: s.Node, x: s.Node, side: Callable[[Law], Callable[[Expr], Expr]]) -> Value:
+        subject = self._context.value(x)
+        given = distributions.distribution(self._context, node, subject)
+        if not isinstance(given.law, Law):
+            raise ModelError(f"{given.node.function} has no cumulative distribution function", node.span)
+        tail, valid = given.checked(side(given.law)(given.subject(subject)))
+        return given.batch.holding(Select(valid, tail, -INF))
+
+
+def _count(frames: Frames) -> Expr:
+    return sympy.Mul(*(frame.last for frame in frames if isinstance(frame, Loop)))
+
+
+def _reshaped(array: Value, shape: list[Expr]) -> Value:
+    def element(*indices: Expr) -> Expr:
+        flat, positions = ZERO, []
+        for index, size in zip(indices, shape, strict=True):
+            flat = flat * size + index - 1
+        for size in array.shape[:0:-1]:
+            positions.append(f.Modulo(flat, size) + 1)
+            flat = f.Floor(f.Divide(flat, size))
+        return array(flat + 1, *positions[::-1])
+
+    return Value.build(shape, element)
+
+
+NAMES = (*SCALAR, *(name for name in vars(_Functions) if not name.startswith("_")))

@@ -1,0 +1,260 @@
+"""Statements, from syntax to a program."""
+
+from collections.abc import Sequence
+from math import prod
+
+from sympy import Expr
+
+from mcmcdsl.data.declarations import Declaration
+from mcmcdsl.errors import ModelError, Source
+from mcmcdsl.language import syntax as s
+from mcmcdsl.language.names import Names
+from mcmcdsl.lowering.builder import assemble
+from mcmcdsl.lowering.distributions import distribution
+from mcmcdsl.lowering.expressions import Expressions, Function, binding
+from mcmcdsl.lowering.joint import Joint
+from mcmcdsl.lowering.pieces import Pieces
+from mcmcdsl.lowering.priors import Priors, elements, require_fit
+from mcmcdsl.lowering.types import DataReader
+from mcmcdsl.lowering.values import Value
+from mcmcdsl.plan import Plan
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Select, Sum, constant
+from mcmcdsl.symbolic.ordering import in_dependency_order
+from mcmcdsl.symbolic.program import Candidate, Parameter, Program, Proposal, Recorded
+from mcmcdsl.symbolic.statements import (
+    Define,
+    Loop,
+    Term,
+    When,
+    arrays_read,
+    arrays_written,
+    map_expressions,
+    nested,
+)
+from mcmcdsl.symbolic.trees import by_age, is_integral, substitute, unmarked, varies
+
+
+def lower(
+    source: Source, tree: Sequence[s.Node], names: Names, declarations: Sequence[Declaration], plan: Plan
+) -> Program:
+    model = _Model(source, names, declarations, plan)
+    for statement in tree:
+        model.statement(statement)
+    return model.finish()
+
+
+def _twin(parameter: Parameter) -> Array:
+    return Array(parameter.name, parameter.array.shape, varying=True, integer=parameter.array.integer)
+
+
+class _Model(Expressions):
+    def __init__(self, source: Source, names: Names, declarations: Sequence[Declaration], plan: Plan) -> None:
+        super().__init__(source)
+        self.names = names
+        self.data = DataReader(self, declarations, plan)
+        self.priors = Priors(self, names, plan)
+        self.pieces: dict[str, Pieces] = {}
+        self.gradients: dict[Parameter, Array] = {}  # those that the present proposal reads
+        self.scope = self.scope.new_child()  # so that a model may declare its own `pi`
+        self.top = self.scope
+
+    def finish(self) -> Program:
+        self.priors.finish()
+        program = self.program
+        own = free = ZERO
+        for parameter in program.parameters:
+            parameter.own_offset, own = own, self.size(own + prod(parameter.array.shape), parameter.span)
+        for parameter in sorted(program.parameters, key=lambda each: each.domain.discrete):
+            parameter.free_offset, free = free, self.size(free + prod(parameter.free_shape), parameter.span)
+            program.dim = program.dim if parameter.domain.discrete else free
+        program.own_size = own
+        program.statements = in_dependency_order(assemble(self.entries), program.gathered)
+        return program
+
+    def statement(self, node: s.Node) -> None:
+        match node:
+            case s.Data():
+                self.data.lower(node)
+            case s.Param(_, name, kind):
+                self.priors.declare(name, kind)
+            case s.Prior():
+                self.priors.prior(node)
+            case s.Let(_, s.Name() as name, value):
+                self._let(name, self.value(value))
+            case s.Let():
+                self._let_elements(node)
+            case s.Def(_, name):
+                self.functions = {
+                    **self.functions,
+                    name.name: Function(node, self.top.copy(), self.functions),
+                }
+            case s.Likelihood():
+                self._likelihood(node)
+            case s.Loglik(span, expression):
+                terms = self.value(expression)
+                with self.inside(terms.loops):
+                    self.emit(Term(terms.expr, self.site("likelihood", span, terms.expr)))
+            case s.Energy():
+                self._energy(node)
+            case s.Expect():
+                self._expect(node)
+            case s.Proposal():
+                self._proposal(node)
+            case s.Init():
+                self._init(node)
+            case s.Block(_, repeat, body):
+                with self.repeating(repeat, statement=True):
+                    for each in body:
+                        self.statement(each)
+        if not self.frames:
+            self.unfinished -= {each.array for each in self.pieces.values() if not each.remaining}
+
+    def _named(self, name: s.Name, value: Value) -> Array:
+        array = self.array(name.name, value.shape, name.span, varies(value.expr), is_integral(value.expr))
+        self.emit(*nested(value.loops, Define(array.at(*value.indices), value.expr)))
+        self.program.named.add(array)
+        self.scope[name.name] = binding(Value.of(array))
+        return array
+
+    def _let(self, name: s.Name, value: Value) -> None:
+        if self.frames or (not value.rank and constant(value.expr) is not None):
+            self.scope[name.name] = binding(self.shared(value, name.span))
+        else:
+            self._named(name, value)
+
+    def _let_elements(self, node: s.Let) -> None:
+        base = s.root(node.target)
+        assert isinstance(base, s.Name)
+        name = base.name
+        if name not in self.pieces:
+            self.pieces[name] = Pieces(self, base, self.names.pieces[name], name in self.names.varying)
+            self.top[name] = self.pieces[name].read
+        self.pieces[name].define(node)
+
+    def _likelihood(self, node: s.Likelihood) -> None:
+        observed = self.value(node.observed)
+        fix = "For a parameter, write `prior`; for a density written out, `loglik`."
+        self.fixed(observed.expr, node.observed.span, "the left side of `likelihood`", fix)
+        given = distribution(self, node.distribution, observed)
+        with self.inside(given.batch.loops):
+            x, cells = given.subject(observed), list[Expr]()
+            if not given.rank:
+                x, cells = self.split_missing(x)
+            present = f.all_of(*(f.Not(f.IsNan(cell)) for cell in cells))
+            if cells:
+                self._count_skipped(cells[0], f.Not(present))
+            with self.inside([When([], present)] if cells else []):
+                site = self.site("likelihood", node.span, x(*[1] * x.rank) if given.rank else x)
+                self.emit(Term(given.log_density(x, node.observed), site))
+
+    def _count_skipped(self, cell: Expr, count: Expr) -> None:
+        for frame in reversed(self.frames):
+            if isinstance(frame, Loop):
+                count = Sum(count, frame.index, frame.first, frame.last)
+            elif isinstance(frame, When):
+                count = Select(frame.condition, count, 0)
+        self.program.skipped.setdefault(unmarked(cell).array.label, []).append(unmarked(count))
+
+    def _energy(self, node: s.Energy) -> None:
+        value = self.value(node.value)
+        if value.rank:
+            raise ModelError(
+                "an energy is one number, but this is an array", node.value.span, "Write `sum(...)`."
+            )
+        array = self._named(node.name, value)
+        self.emit(Term(-array.at(), self.site("energy", node.span, ONE)))
+        self.program.recorded.append(Recorded(node.name.name, "energy", array))
+
+    def _expect(self, node: s.Expect) -> None:
+        name = node.name.name
+        if any(each.name == name for each in self.program.recorded):
+            return
+        if node.drawn and node.value:
+            value = self._drawn(node.value)
+        else:
+            value = self.value(node.value or node.name)
+        self.program.recorded.append(Recorded(name, "expect", self._named(node.name, value)))
+
+    def _drawn(self, law: s.Node, target: Value | None = None) -> Value:
+        """Independent draws: one for each element of the target, or else of the law's own batch."""
+        given = distribution(self, law, target)
+        if target:
+            require_fit(given, target)
+        with self.inside(given.batch.loops):
+            if target and given.rank:
+                given.subject(target)
+            row = given.draw(target.shape[-1] if target and given.rank else None)
+        return Value(row.expr, given.batch.indices + row.indices, given.batch.shape + row.shape, law)
+
+    def _parameter(self, target: s.Node) -> Parameter:
+        base = s.root(target)
+        assert isinstance(base, s.Name | s.Primed)
+        return self.priors.parameters[base.name]
+
+    def _init(self, node: s.Init) -> None:
+        parameter = self._parameter(node.target)
+        earlier = {each.array: each.start for each in self.program.parameters if each.start}
+        start = parameter.start or _twin(parameter)
+        parameter.start = start
+        with self.aside() as entries:
+            target = elements(self, start, node.target)
+            value = self._drawn(node.value, target) if node.drawn else self.value(node.value)
+            formula = self.along(target, value, node.value.span).expr
+            with self.inside(target.loops):
+                domain = parameter.domain_at(target.expr.indices)
+                inside = ONE if domain.rank else domain.contains(lambda: formula, ONE)
+                words = ["the start ", formula, f" is outside the domain of `{parameter.name}`"]
+                self.emit(Define(target.expr, self.require(formula, inside, node.value.span, words)))
+        statements = map_expressions(assemble(entries), lambda expr: substitute(expr, earlier))
+        for array in by_age(arrays_read(statements) - arrays_written(statements) - set(earlier.values())):
+            if array.varying:
+                cause = f"`{array.label}` has no start of its own for this `init` to use"
+                raise ModelError(
+                    cause, node.value.span, "Use data, constants, and parameters that an earlier `init` sets."
+                )
+        self.program.inits += statements
+
+    def gradient(self, node: s.Node) -> Value:
+        base = s.root(node)
+        parameter = self.priors.parameters.get(base.name) if isinstance(base, s.Name) else None
+        if parameter is None or parameter.domain.discrete:
+            raise ModelError("`grad` takes a continuous parameter, or its elements", node.span)
+        slopes = self.gradients.setdefault(parameter, _twin(parameter))
+        return elements(self, slopes, node)
+
+    def _proposal(self, node: s.Proposal) -> None:
+        outer, self.scope, self.gradients = self.scope, self.scope.new_child(), {}
+        primed: dict[Parameter, Array] = {}
+        unwrapped: dict[Parameter, Array] = {}
+        drawing, weighing = [], []
+        for draw in node.draws:
+            parameter = self._parameter(draw.target)
+            array = primed.setdefault(parameter, _twin(parameter))
+            self.unfinished |= {array, unwrapped.setdefault(parameter, _twin(parameter))}
+            with self.aside() as entries:
+                target = elements(self, array, draw.target)
+                drawn = self._drawn(draw.distribution, target)
+                self.emit(*nested(target.loops, Candidate(parameter, target.expr, drawn(*target.indices))))
+            drawing += entries
+            with self.aside() as entries:
+                self._weigh(parameter, elements(self, unwrapped[parameter], draw.target), draw)
+            weighing += entries
+            self.scope[f"{parameter.name}'"] = binding(Value.of(array))
+        self.scope = outer
+        statements = assemble(drawing), assemble(weighing)
+        self.program.proposals.append(
+            Proposal(node.span, self.frames, *statements, primed, unwrapped, self.gradients)
+        )
+
+    def _weigh(self, parameter: Parameter, target: Value, draw: s.Draw) -> None:
+        given = distribution(self, draw.distribution, target)
+        discrete = given.law.domain.discrete if isinstance(given.law, Joint) else given.law.discrete
+        if discrete != parameter.domain.discrete:
+            kinds = ("continuous", "discrete")
+            cause = (
+                f"`{parameter.name}` is {kinds[not discrete]}, but {given.node.function} is {kinds[discrete]}"
+            )
+            raise ModelError(cause, given.node.span)
+        with self.inside(given.batch.loops):
+            self.emit(Term(given.log_density(given.subject(target)), self.site("proposal", draw.span, ONE)))

@@ -1,0 +1,78 @@
+"""Arithmetic and comparison on scalar formulas."""
+
+import operator
+from collections.abc import Callable
+
+from sympy import Expr
+
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.nodes import constant, number
+from mcmcdsl.symbolic.trees import is_integral, varies
+
+_LARGEST_MULTIPLIED_OUT = 64
+_OFFSET = 1e4  # a number this large in a sum is there to cancel something
+
+
+def _folding(exact: Callable[[Expr, Expr], Expr], numeric: Callable[[float, float], float]) -> f.Formula:
+    """Numbers combine as floats do, so that no constant grows without bound."""
+
+    def combine(a: Expr, b: Expr) -> Expr:
+        x, y = constant(a), constant(b)
+        return exact(a, b) if x is None or y is None else number(numeric(x, y))
+
+    return combine
+
+
+def _add(a: Expr, b: Expr) -> Expr:
+    """SymPy orders the terms of a sum as it likes, so `x - 1e9` is closed before more is added."""
+    return _closed(a) + _closed(b)
+
+
+def _closed(x: Expr) -> Expr:
+    return f.Grouped(x) if x.is_Add and abs(x.as_coeff_Add()[0]) >= _OFFSET and not is_integral(x) else x
+
+
+def _multiply(a: Expr, b: Expr) -> Expr:
+    """0 * log(0) is 0."""
+    for weight, other in ((a, b), (b, a)):
+        if isinstance(other, f.Log) and constant(weight) is None:
+            return f.XLogY(weight, other.args[0])
+    return a * b
+
+
+def divide(a: Expr, b: Expr) -> Expr:
+    exact = b == 0 or not (varies(a) or varies(b)) or (is_integral(a) and is_integral(b))
+    return f.Divide(a, b) if exact else a / b
+
+
+def power(base: Expr, exponent: Expr) -> Expr:
+    value = constant(exponent)
+    if value is None or constant(base) is not None or not abs(value) <= _LARGEST_MULTIPLIED_OUT:
+        return f.Power(base, exponent)
+    if value.is_integer():
+        return base ** int(value)
+    return f.Sqrt(base) if value == 0.5 else f.RealPower(base, exponent)
+
+
+def _floor_divide(a: Expr, b: Expr) -> Expr:
+    return f.Floor(f.Divide(a, b))
+
+
+ARITHMETIC: dict[str, f.Formula] = {
+    "+": _folding(_add, operator.add),
+    "-": _folding(lambda a, b: _add(a, -b), operator.sub),
+    "*": _folding(_multiply, operator.mul),
+    "/": divide,
+    "//": _floor_divide,
+    "%": f.Modulo,
+    "^": power,
+}
+JUMPING = ("//", "%")
+COMPARISONS: dict[str, f.Formula] = {
+    "<": f.Less,
+    "<=": f.LessEqual,
+    ">": lambda a, b: f.Less(b, a),
+    ">=": lambda a, b: f.LessEqual(b, a),
+    "==": f.Equal,
+    "!=": lambda a, b: f.Not(f.Equal(a, b)),
+}

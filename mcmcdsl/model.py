@@ -1,0 +1,183 @@
+"""The pipeline: text and data in, a model to sample out."""
+
+import os
+import unicodedata
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+
+from mcmcdsl.build import Build
+from mcmcdsl.compiled import inspection
+from mcmcdsl.compiled.points import FlatTarget, Point, Points
+from mcmcdsl.data.sources import data_beside, open_sources
+from mcmcdsl.errors import ModelError, Source, suggestion
+from mcmcdsl.fit import Fit, Origin
+from mcmcdsl.runs.optimize import Mode, find_mode
+from mcmcdsl.runs.start import StartFinder
+from mcmcdsl.sampling import run_sampling
+from mcmcdsl.target import Floats
+
+if TYPE_CHECKING:
+    from mcmcdsl.display import Formulas
+
+Settings = Mapping[str, Any]
+
+
+def compile(source: str, data: Any = None, constants: Settings | None = None) -> "Model":
+    """A model from its text. `data` is a path, a mapping, a data frame, or a list of those."""
+    if not isinstance(source, str):
+        raise ModelError(
+            f"a model's source is text, not {type(source).__name__}", fix="For a file, use `load`."
+        )
+    return _bound(Build(_source(source, "<model>")), data, constants or {})
+
+
+def load(path: str | os.PathLike[str], data: Any = None, constants: Settings | None = None) -> "Model":
+    """A model from a file. With no `data`, it takes a data file beside the model with the same stem."""
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ModelError(f"cannot read the model {path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ModelError(f"the model {path} is not UTF-8 text", fix="Save it as UTF-8.") from None
+    build, settings = Build(_source(text, os.fspath(path))), constants or {}
+    with build.locating_errors():
+        if data is None and any(
+            each.inline is None and each.name not in settings for each in build.outline.declarations
+        ):
+            data = data_beside(Path(path))
+    return _bound(build, data, settings)
+
+
+def rebuild(origin: Origin, extra_text: str = "") -> "Model":
+    """The model of a saved run, with more statements at its end."""
+    source = Source(origin.source.text + extra_text, origin.source.name)
+    return Model(Build(source), Origin(source, origin.data, origin.settings))
+
+
+def _source(text: str, name: str) -> Source:
+    lines = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return Source(unicodedata.normalize("NFC", lines), name)
+
+
+def _bound(build: Build, data: Any, settings: Settings) -> "Model":
+    with build.locating_errors():
+        bound = build.bind(open_sources(data), settings)
+    values = {
+        name: bound.values[name].tolist() if name in bound.values else value
+        for name, value in settings.items()
+    }
+    return Model(build, Origin(build.source, bound, values))
+
+
+class Model:
+    """A compiled model, bound to its data."""
+
+    def __init__(self, build: Build, origin: Origin) -> None:
+        self.origin = origin
+        self._build = build
+        with build.locating_errors():
+            self.compiled, self._plan = build.target(origin.data, origin.settings)
+            self._points = Points(self.compiled)
+            if variable := inspection.jumping_at_seam(self._points):
+                cause = f"the density jumps where the two ends of the periodic `{variable.name}` join"
+                span = next(
+                    each.span for each in self.compiled.blueprint.quantities if each.name == variable.name
+                )
+                raise ModelError(
+                    cause, span, "Take differences with `wrap(a - b, L)`, or declare an `interval`."
+                )
+
+    def __repr__(self) -> str:
+        shapes = (f"{each.name}{list(each.shape) or ''}" for each in self._points.parameters)
+        return f"<Model of {', '.join(shapes)}>"
+
+    def with_data(self, data: Any) -> "Model":
+        """The same model on other data. New rows or values need no recompilation."""
+        return _bound(self._build, data, self.origin.settings)
+
+    @property
+    def notes(self) -> list[str]:
+        """The sizes that the data showed, and the missing responses that are left out."""
+        sizes = [f"{name} = {size.value} ({size.origin})" for name, size in self.origin.data.sizes.items()]
+        skipped = [(name, count) for name, count in self.compiled.skipped.items() if count]
+        return [
+            *sizes,
+            *(
+                f"{count} missing {'value' if count == 1 else 'values'} of `{name}` left out"
+                for name, count in skipped
+            ),
+        ]
+
+    def sample(self, **options: Any) -> Fit:
+        """Takes the options of `mcmcdsl sample`, by the same names."""
+        with self._build.locating_errors():
+            return run_sampling(self.compiled, self.origin, rebuild, **options)
+
+    def optimize(self, seed: int | None = None) -> Mode:
+        """The mode on the model's own scale."""
+        self.compiled.refuse_unused()
+        return find_mode(self.compiled, seed)
+
+    def log_density(self, point: Point) -> float:
+        """On the model's own scale: constants included, and no Jacobian."""
+        return self._points.call("own_density", self._points.packed(point))[0]
+
+    def gradient(self, point: Point) -> dict[str, Any]:
+        """Of `log_density`, in the shapes of the point. It is NaN where the density is zero."""
+        value, slopes = self._points.call("own_gradient", self._points.packed(point), self.compiled.own_size)
+        return self._points.unpacked(slopes if value > -np.inf else np.full_like(slopes, np.nan))
+
+    def evaluate(self, own_states: Floats) -> dict[str, Floats]:
+        """Every recorded quantity, at each of an array of states."""
+        states = np.ascontiguousarray(own_states, dtype=np.float64).reshape(-1, self.compiled.own_size)
+        values = np.full((len(states), self.compiled.record_size), np.nan)
+        record = self._points.workspace.routine("own_record")
+        for state, row in zip(states, values, strict=True):
+            record(state, row)
+        return self._points.unpacked(
+            values.reshape(*own_states.shape[:-1], -1), list(self.compiled.variables)
+        )
+
+    @cached_property
+    def target(self) -> FlatTarget:
+        return FlatTarget(self._points)
+
+    def check_gradient(self) -> inspection.GradientCheck:
+        """Compare the gradient with finite differences, at a point where a chain could start."""
+        self.compiled.refuse_unused()
+        start = StartFinder(self.compiled, self._points.workspace, "density").find()
+        return inspection.check_gradient(self._points, start)
+
+    @cached_property
+    def _formulas(self) -> "Formulas":
+        from mcmcdsl.display import Formulas
+
+        return Formulas(self._build.compiler(self._plan, self.origin.settings).program)
+
+    @property
+    def expression(self) -> Any:
+        """The log density on its support, as a SymPy expression."""
+        return self._formulas.expression
+
+    def derivative(self, name: str) -> Any:
+        """Of `expression`, in a parameter; for an array, in its general element."""
+        if name not in self._formulas.parameters:
+            raise ModelError(
+                f"`{name}` is not a parameter of the model", fix=suggestion(name, self._formulas.parameters)
+            )
+        return self._formulas.derivative(name)
+
+    def show(self, form: Literal["text", "latex", "code"] = "text") -> str:
+        """The log density and its gradient, as formulas or as the generated source."""
+        unit = self._build.compiler(self._plan, self.origin.settings).unit("gradient", native=False)
+        comment = {"text": "", "latex": "% ", "code": "# "}[form]
+        rewrites = "".join(f"\n{comment}Rewrite: {note}." for note in unit.notes)
+        body = str(unit.code).rstrip() if form == "code" else self._formulas.text(latex=form == "latex")
+        return f"{body}\n{rewrites}".rstrip()
+
+    def _repr_latex_(self) -> str:
+        return str(self.expression._repr_latex_())

@@ -1,0 +1,46 @@
+"""What the compiler may assume of the data. Data with the same plan never recompiles."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from mcmcdsl.data.declarations import BoundData, Declaration
+
+LARGEST_FIXED = 32  # whole numbers up to this size are compiled in
+
+
+@dataclass(frozen=True)
+class Plan:
+    declarations: tuple[tuple[str, int], ...]  # what was bound, with the number of axes
+    fixed: tuple[tuple[str, int], ...]  # small settings and inner sizes, with their values
+    counts: tuple[str, ...]  # settings that are known only to be whole and positive
+    incomplete: tuple[str, ...]  # data with missing cells
+    placed_early: tuple[str, ...] = ()  # parameters that are read before their priors can place them
+
+    def placing_early(self, parameter: str) -> "Plan":
+        return replace(self, placed_early=(*self.placed_early, parameter))
+
+
+def axis_key(name: str, axis: int) -> str:
+    """The name under which generated code reads the length of an axis of bound data."""
+    return f"{name}.{axis}"
+
+
+def make_plan(declarations: tuple[Declaration, ...], data: BoundData, structural: frozenset[str]) -> Plan:
+    external = [each for each in declarations if each.inline is None]
+    row_counts = {each.axes[0] for each in external if each.axes} | {each.largest for each in external}
+    numbers = {name: float(size.value) for name, size in data.sizes.items()}
+    for each in declarations:
+        value = data.values[each.name]
+        if value.ndim == 0 and each.name in structural:
+            numbers[each.name] = float(value)
+        for axis, size in enumerate(value.shape):
+            if each.axes[axis] is None and (axis or each.inline is not None):
+                numbers[axis_key(each.name, axis)] = float(size)
+    whole = {name: int(value) for name, value in numbers.items() if value.is_integer()}
+    return Plan(
+        tuple((each.name, data.values[each.name].ndim) for each in declarations),
+        tuple((name, n) for name, n in whole.items() if name not in row_counts and abs(n) <= LARGEST_FIXED),
+        tuple(each.name for each in declarations if whole.get(each.name, 0) > 0),
+        tuple(each.name for each in declarations if np.isnan(data.values[each.name]).any()),
+    )

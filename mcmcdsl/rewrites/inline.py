@@ -1,0 +1,91 @@
+"""Put definitions where they are read, so that other rewrites see whole formulas and loops fuse."""
+
+from collections import Counter
+from dataclasses import replace
+
+import sympy
+from sympy import Expr
+
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.nodes import Array, Index, Read
+from mcmcdsl.symbolic.procedure import Procedure, is_output
+from mcmcdsl.symbolic.special import Phi
+from mcmcdsl.symbolic.statements import (
+    Call,
+    Define,
+    Loop,
+    arrays_written,
+    leaves,
+    map_expressions,
+    walk,
+    without_dead,
+)
+from mcmcdsl.symbolic.trees import bottom_up, facts, linear, nodes, substitute
+
+_LARGEST_SHARED = 200  # nodes of a formula that is copied to several places
+_LARGEST = 3000
+_CHEAP = 16
+
+
+def prune(procedure: Procedure) -> Procedure:
+    """Drop what neither the result nor the caller needs."""
+    outputs = facts(procedure.result).arrays | set(filter(is_output, arrays_written(procedure.body)))
+    return replace(procedure, body=without_dead(procedure.body, outputs))
+
+
+def inline(procedure: Procedure) -> Procedure:
+    procedure = prune(procedure)
+    writers = Counter(array for leaf in leaves(procedure.body) for array in leaf.written())
+    pinned = {read.array for leaf in leaves(procedure.body) if isinstance(leaf, Call) for read in leaf.inputs}
+    uses: dict[Array, list[Read]] = {}
+    for expr in [procedure.result, *(e for _, each in walk(procedure.body) for e in each.expressions())]:
+        for node in nodes(expr):
+            if isinstance(node, Read):
+                uses.setdefault(node.array, []).append(node)
+    formulas: dict[Array, Define] = {}
+
+    def expanded(node: Expr) -> Expr:
+        if not isinstance(node, Read) or node.array not in formulas:
+            return node
+        definition = formulas[node.array]
+        return substitute(definition.value, dict(zip(definition.target.indices, node.indices, strict=True)))
+
+    expand_reads = bottom_up(expanded)
+    for statement in procedure.body:
+        written = arrays_written([statement])
+        for frames, leaf in walk([statement]):
+            if type(leaf) is not Define or is_output(array := leaf.target.array) or array in pinned:
+                continue
+            indices = [frame.index for frame in frames if isinstance(frame, Loop)]
+            plain = len(indices) == len(leaf.target.indices) and set(indices) == set(leaf.target.indices)
+            if plain and writers[array] == 1 and facts(leaf.value).arrays.isdisjoint(written):
+                value = expand_reads(leaf.value)
+                if _pays(value, uses.get(array, [])):
+                    formulas[array] = replace(leaf, value=value)
+    body = map_expressions(procedure.body, expand_reads)
+    return prune(replace(procedure, body=body, result=expand_reads(procedure.result)))
+
+
+def _pays(value: Expr, uses: list[Read]) -> bool:
+    known = facts(value)
+    if known.random or known.size > _LARGEST:
+        return False
+    if value.is_Atom or isinstance(value, Read):
+        return True
+    shareable = known.size <= _LARGEST_SHARED and not known.reduces
+    if isinstance(value, f.Logistic | Phi) and known.size <= _LARGEST_SHARED:
+        return True  # their logs are stable only when the formula is in sight
+    in_loops = [use for use in uses if facts(use).indices]
+    if not all(_is_in_step(index) for use in in_loops for index in use.indices):
+        return False
+    if len(uses) == 1 or (shareable and len(in_loops) <= 1):
+        return True
+    return known.size <= _CHEAP and not any(
+        isinstance(node, f.Function) or node.is_Pow for node in nodes(value)
+    )
+
+
+def _is_in_step(index: Expr) -> bool:
+    """A fixed position, or one loop's index moved along: so no element is asked for many times over."""
+    moving = [term for term in sympy.Add.make_args(linear(index)) if facts(term).indices]
+    return not moving or (len(moving) == 1 and isinstance(moving[0], Index))

@@ -1,0 +1,21 @@
+"""The rewrites, in the order that they run."""
+
+from collections.abc import Callable, Sequence
+
+from mcmcdsl.rewrites.inline import inline, prune
+from mcmcdsl.rewrites.stable import stabilise
+from mcmcdsl.rewrites.sums import split_sums
+from mcmcdsl.rewrites.tabulate import tabulate
+from mcmcdsl.rewrites.unroll import unroll
+from mcmcdsl.symbolic.procedure import Procedure
+
+Rewrite = Callable[[Procedure], Procedure]
+
+ALGEBRA: tuple[Rewrite, ...] = (inline, unroll, stabilise)
+ALL: tuple[Rewrite, ...] = (*ALGEBRA, split_sums, tabulate, prune)
+
+
+def rewrite(procedure: Procedure, rewrites: Sequence[Rewrite] = ALL) -> Procedure:
+    for each in rewrites:
+        procedure = each(procedure)
+    return procedure

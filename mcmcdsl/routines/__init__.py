@@ -1,0 +1,1 @@
+"""The routines of the compiled target, each derived from the one program."""

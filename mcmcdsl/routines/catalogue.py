@@ -1,0 +1,78 @@
+"""The routines of `target.py`, by name."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import prod
+
+from mcmcdsl.routines import failures
+from mcmcdsl.routines.readings import (
+    HierarchyReading,
+    Initialising,
+    OwnReading,
+    PriorDrawing,
+    Reading,
+    Unconstraining,
+)
+from mcmcdsl.symbolic.nodes import NAN, ZERO
+from mcmcdsl.symbolic.procedure import SECOND, Procedure
+from mcmcdsl.symbolic.program import Program, Recorded
+from mcmcdsl.symbolic.statements import Define, Fill, Statement, Term, fresh_indices, keep, loops, nested
+from mcmcdsl.symbolic.terms import total, without_terms
+
+
+def density(reading: Reading, jacobian: bool = True) -> Procedure:
+    statements = reading.statements()
+    if not jacobian:
+        statements = keep(
+            statements, lambda leaf: not (isinstance(leaf, Term) and leaf.site.role == "jacobian")
+        )
+    return Procedure(without_terms(statements), total(statements))
+
+
+def _writing(reading: Reading, recorded: Sequence[Recorded]) -> Procedure:
+    """Copies quantities to `b`, one after another."""
+    copies: list[Statement] = []
+    offset = ZERO
+    for each in recorded:
+        array, indices = each.array, fresh_indices(each.array.shape)
+        window = SECOND.window(each.name, array.shape, offset)
+        copies += nested(loops(indices, array.shape), Define(window.at(*indices), array.at(*indices)))
+        offset += prod(array.shape)
+    return Procedure(without_terms(reading.statements([*reading.program.statements, *copies])))
+
+
+def _recorded(program: Program) -> list[Recorded]:
+    return sorted(program.recorded, key=lambda each: each.role != "parameter")
+
+
+def _effects(reading: Reading, first: Sequence[Statement] = ()) -> Procedure:
+    return Procedure(without_terms(reading.statements([*first, *reading.program.statements])))
+
+
+def _initialise(program: Program) -> Procedure:
+    unset = [Fill(each.start, NAN) for each in program.parameters if each.start]
+    return _effects(Initialising(program), [*unset, *program.inits])
+
+
+def _hierarchy(program: Program) -> Procedure:
+    return _effects(HierarchyReading(program), [Fill(SECOND.window("both", (2 * program.dim,), ZERO), ZERO)])
+
+
+ROUTINES: dict[str, Callable[[Program], Procedure]] = {
+    "density": lambda program: density(Reading(program)),
+    "gradient": lambda program: replace(density(Reading(program)), slopes=program.dim),
+    "bare_gradient": lambda program: replace(
+        density(Reading(program, centring=False), False), slopes=program.dim
+    ),
+    "own_density": lambda program: density(OwnReading(program)),
+    "own_gradient": lambda program: replace(density(OwnReading(program)), slopes=program.own_size),
+    "constrain": lambda program: _writing(Reading(program), _recorded(program)[: len(program.parameters)]),
+    "unconstrain": lambda program: _effects(Unconstraining(program)),
+    "record": lambda program: _writing(Reading(program), _recorded(program)),
+    "own_record": lambda program: _writing(OwnReading(program), _recorded(program)),
+    "initialise": _initialise,
+    "draw_prior": lambda program: _effects(PriorDrawing(program)),
+    "hierarchy": _hierarchy,
+    "violation": lambda program: failures.violation(density(Reading(program))),
+    "locate": lambda program: failures.locate(Reading(program)),
+}

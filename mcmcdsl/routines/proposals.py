@@ -1,0 +1,152 @@
+"""A `proposal` as routines: one that draws a candidate, and one for its Hastings term."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import sympy
+from sympy import Expr
+
+from mcmcdsl.requests import Note
+from mcmcdsl.rewrites.pipeline import ALGEBRA, rewrite
+from mcmcdsl.routines.readings import OwnReading, own_window
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.domains import Periodic
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Read, Select, Sum
+from mcmcdsl.symbolic.procedure import FIRST, MOVED, SECOND, SHIFTS, SITE, Procedure
+from mcmcdsl.symbolic.program import Candidate, Parameter, Program, Proposal
+from mcmcdsl.symbolic.statements import (
+    Accumulate,
+    Ask,
+    Call,
+    Define,
+    Loop,
+    Nest,
+    Statement,
+    When,
+    expand,
+    keep,
+    map_expressions,
+    nested,
+    with_own_arrays,
+)
+from mcmcdsl.symbolic.terms import total, without_terms
+from mcmcdsl.symbolic.trees import bottom_up, conjuncts, linear
+
+_MOVED_COUNT = MOVED.window("count", (), ZERO, integer=True).at()
+_MOVED_POSITIONS = MOVED.window("positions", (INF,), ONE)
+
+
+class ProposalMove:
+    def __init__(self, program: Program, proposal: Proposal, name: str) -> None:
+        self.program = program
+        self.proposal = proposal
+        self.name = name
+        self.loops = [frame for frame in proposal.frames if isinstance(frame, Loop)]
+        self.count = Array("sites", (), integer=True)
+        self.sites = Array("sites", (self.count.at(), ONE * len(self.loops)), integer=True)
+        program.keys |= {self.count: f"{name} count", self.sites: f"{name} sites"}
+
+    def preparation(self) -> list[Statement]:
+        """Lists the values that the indexes take at each site."""
+        count = ONE
+        for frame in reversed(self.proposal.frames):
+            count = (
+                Select(frame.condition, count, 0)
+                if isinstance(frame, When)
+                else Sum(count, frame.index, frame.first, frame.last)
+            )
+        row = Array("row", (), integer=True).at()
+        entries = [Define(self.sites.at(row, k + 1), loop.index) for k, loop in enumerate(self.loops)]
+        listing = nested(self.proposal.frames, Accumulate(row, ONE), *entries)
+        return [
+            Define(self.count.at(), count),
+            Define(row, ZERO),
+            *listing,
+            Ask(Note("sites", self.name), (self.count.at(),)),
+        ]
+
+    def _at_site(self, statements: Sequence[Statement]) -> list[Statement]:
+        values = {loop.index: self.sites.at(SITE + 1, k + 1) for k, loop in enumerate(self.loops)}
+
+        def pinned(statement: Statement) -> Statement:
+            if isinstance(statement, Loop) and statement.index in values:
+                statement = replace(statement, first=values[statement.index], last=values[statement.index])
+            return statement.around(map(pinned, statement.body)) if isinstance(statement, Nest) else statement
+
+        return [pinned(each) for each in statements]
+
+    def _between(self, statements: Sequence[Statement], present: Array, candidate: Array) -> list[Statement]:
+        """With the `let`s that they need, all reading one state as the present and the other as proposed."""
+        program, proposal = self.program, self.proposal
+        reading = OwnReading(program, present)
+        reading.windows |= {array: own_window(candidate, each) for each, array in proposal.primed.items()}
+        reading.windows |= {
+            array: own_window(present, each, program.own_size) for each, array in proposal.gradients.items()
+        }
+        drawn = {array: parameter for parameter, array in proposal.unwrapped.items()}
+
+        def unwrapped(node: Expr) -> Expr:
+            if not isinstance(node, Read) or node.array not in drawn:
+                return node
+            parameter = drawn[node.array]
+            value = reading.windows[proposal.primed[parameter]].at(*node.indices)
+            if not isinstance(parameter.domain, Periodic):
+                return value
+            # The way back must undo the very step that was drawn, wherever that wrapped to.
+            shift = own_window(SHIFTS, parameter).at(*node.indices)
+            return value + shift if present is FIRST else value - shift
+
+        lets = keep(reading.statements(), lambda leaf: isinstance(leaf, Define | Call))
+        return [*lets, *map_expressions(reading.statements(self._at_site(statements)), bottom_up(unwrapped))]
+
+    def propose(self) -> Procedure:
+        def writing(leaf: Statement) -> list[Statement]:
+            return (
+                write_candidate(leaf.parameter, leaf.primed.indices, leaf.draw)
+                if isinstance(leaf, Candidate)
+                else [leaf]
+            )
+
+        body = expand(self._between(self.proposal.drawing, FIRST, SECOND), writing)
+        return Procedure([Define(_MOVED_COUNT, ZERO), *body])
+
+    def log_ratio(self) -> Procedure | None:
+        """None if the proposal is symmetric, so that the term cancels."""
+        forward, backward = (self._weight(*ends) for ends in ((FIRST, SECOND), (SECOND, FIRST)))
+        canonical = bottom_up(_canonical)
+        if not forward.body and canonical(forward.result) == canonical(backward.result):
+            return None
+        body, moved = with_own_arrays(backward.body)
+        return Procedure([*forward.body, *body], moved(backward.result) - forward.result)
+
+    def _weight(self, present: Array, candidate: Array) -> Procedure:
+        statements = self._between(self.proposal.weighing, present, candidate)
+        return rewrite(Procedure(without_terms(statements), total(statements)), ALGEBRA)
+
+
+def write_candidate(parameter: Parameter, indices: Sequence[Expr], drawn: Expr) -> list[Statement]:
+    """Puts a value into the proposed state, and lists its position."""
+    shape, domain = parameter.array.shape, parameter.domain
+    position = ZERO
+    for index, size in zip(indices, shape, strict=True):
+        position = position * size + index - 1
+    listing = [
+        Accumulate(_MOVED_COUNT, ONE),
+        Define(_MOVED_POSITIONS.at(_MOVED_COUNT), parameter.own_offset + position),
+    ]
+    target = own_window(SECOND, parameter).at(*indices)
+    if not isinstance(domain, Periodic):
+        return [Define(target, drawn), *listing]
+    shift = own_window(SHIFTS, parameter).at(*indices)
+    return [Define(shift, drawn), Define(target, domain.value(shift)), Accumulate(shift, -target), *listing]
+
+
+def _canonical(node: Expr) -> Expr:
+    """A form in which expressions that differ only by the order of a difference are equal."""
+    if isinstance(node, f.Less | f.LessEqual):
+        return node.func(0, linear(node.args[1] - node.args[0]))
+    if isinstance(node, f.And):
+        return f.all_of(*sympy.ordered(conjuncts(node)))
+    if (node.is_Pow and node.exp % 2 == 0) or isinstance(node, f.Abs | f.Cos):
+        return node.func(next(sympy.ordered([linear(node.args[0]), linear(-node.args[0])])), *node.args[1:])
+    return linear(node)

@@ -1,0 +1,48 @@
+"""Whether gradients describe the density: that it has no jump as the continuous parameters move."""
+
+from sympy import Expr
+
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.nodes import Array, Jump, Select
+from mcmcdsl.symbolic.program import Prior, Program
+from mcmcdsl.symbolic.statements import Term, arrays_read, keep, leaves, walk, without_dead
+from mcmcdsl.symbolic.trees import bottom_up, facts, linear, nodes, unmarked
+
+
+def is_smooth(program: Program) -> bool:
+    terms = keep(program.statements, lambda leaf: isinstance(leaf, Term | Prior))
+    density = without_dead(
+        program.statements, arrays_read(terms) | {each.array for each in program.parameters}
+    )
+    moving: set[Array] = {each.array for each in program.parameters if not each.domain.discrete}
+    fixed = {each.array for each in program.parameters} - moving
+    for leaf in 2 * list(leaves(density)):  # twice, for recurrences
+        if any(facts(expr).arrays & moving for expr in leaf.expressions()):
+            moving |= set(leaf.written()) - fixed
+    smoothed = bottom_up(_without_seamless_jump)
+    return not any(
+        isinstance(node, Jump) and facts(unmarked(node)).arrays & moving
+        for _, statement in walk(density)
+        for expr in statement.expressions()
+        for node in nodes(smoothed(expr))
+    )
+
+
+def _without_seamless_jump(node: Expr) -> Expr:
+    """Two branches that agree where their comparison turns, as in Huber's loss, make no jump."""
+    if not isinstance(node, Select) or not isinstance(test := unmarked(node.args[0]), f.Less | f.LessEqual):
+        return node
+    for side, edge in (test.args, test.args[::-1]):
+        if not side.is_Number:
+            a, b = (_at_edge(unmarked(branch), side, edge) for branch in node.args[1:])
+            if linear(a - b) == 0 or (a - b).expand() == 0:
+                return node.args[1] + node.args[2]
+    return node
+
+
+def _at_edge(expr: Expr, side: Expr, edge: Expr) -> Expr:
+    def replaced(node: Expr) -> Expr:
+        even = node.is_Pow and node.exp % 2 == 0 and f.Abs(node.base) == side
+        return edge if node == side else edge**node.exp if even else node
+
+    return bottom_up(replaced)(expr)

@@ -1,0 +1,194 @@
+"""The routine that runs once on the data: it computes what depends on data alone, and checks the rest."""
+
+from collections.abc import Callable, Sequence
+
+from sympy import Expr
+
+from mcmcdsl.requests import Dependency, Note
+from mcmcdsl.routines.readings import spot_of
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.domains import Periodic
+from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Index, Least, Read, Reduction, Require, Select
+from mcmcdsl.symbolic.procedure import Procedure
+from mcmcdsl.symbolic.program import Candidate, Declare, Parameter, Prior, Program
+from mcmcdsl.symbolic.ranges import proven
+from mcmcdsl.symbolic.statements import (
+    Ask,
+    Define,
+    Fill,
+    Frames,
+    Loop,
+    Nest,
+    Statement,
+    When,
+    arrays_read,
+    arrays_written,
+    expand,
+    keep,
+    loops,
+    map_expressions,
+    nested,
+    ranges_of,
+    without_dead,
+)
+from mcmcdsl.symbolic.trees import by_age, facts, substitute, unmarked, varies
+
+Action = Callable[[Expr, Frames], list[Statement]]
+
+
+def wherever_evaluated(
+    expr: Expr, frames: Frames, matters: Callable[[Expr], bool], action: Action, seen: set[Expr] | None = None
+) -> list[Statement]:
+    """Statements for the parts of an expression, inside the loops and conditions that they stand in.
+
+    A condition that depends on parameters may go either way, so it guards nothing.
+    """
+    seen = set() if seen is None else seen
+    if expr in seen or not matters(expr):
+        return []
+    seen.add(expr)
+
+    def within(part: Expr, *inner: Nest) -> list[Statement]:
+        found = wherever_evaluated(part, (*frames, *inner), matters, action, set(seen) if inner else seen)
+        return nested(inner, *found)
+
+    if isinstance(expr, Select) and not varies(condition := expr.args[0]):
+        return [
+            *within(condition),
+            *within(expr.args[1], When([], condition)),
+            *within(expr.args[2], When([], f.Not(condition))),
+        ]
+    if isinstance(expr, Reduction) and not isinstance(expr, Least):
+        body, index, first, last = expr.args
+        inner = [] if varies(first + last) else [Loop([], index, first, last)]
+        return [*within(first), *within(last), *within(body, *inner)]
+    if isinstance(expr, Require):
+        return [*within(expr.args[1]), *action(expr, frames), *within(expr.args[0])]
+    return [*(each for arg in expr.args for each in within(arg)), *action(expr, frames)]
+
+
+def _is_fixed(expr: Expr, frames: Frames) -> bool:
+    return not varies(expr) and facts(expr).indices <= set(ranges_of(frames))
+
+
+class _Validator:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.announced: set[Array] = set()
+
+    def resolved(self, expr: Expr) -> Expr:
+        return substitute(unmarked(expr), self.program.known)
+
+    def check(self, node: Expr, frames: Frames) -> list[Statement]:
+        if not isinstance(node, Require):
+            return []
+        condition = self.resolved(node.args[1])
+        ranges = {index: (self.resolved(a), self.resolved(b)) for index, (a, b) in ranges_of(frames).items()}
+        if not _is_fixed(condition, frames) or proven(condition, ranges):
+            return []
+        details = tuple(each if _is_fixed(each, frames) else ZERO for each in node.args[3:])
+        return [When([Ask(self.program.faults[int(node.args[2])], details)], f.Not(condition))]
+
+    def validate(self, statements: Sequence[Statement], frames: Frames = ()) -> list[Statement]:
+        result: list[Statement] = []
+        for statement in statements:
+            result += [] if frames else self.announce(statement)
+            seen: set[Expr] = set()
+            for expr in statement.expressions():
+                result += wherever_evaluated(expr, frames, lambda e: e != unmarked(e), self.check, seen)
+            if isinstance(statement, When) and varies(statement.condition):
+                result += self.validate(statement.body, (*frames, When([], ONE)))
+            elif isinstance(statement, Nest):
+                result += nested([statement], *self.validate(statement.body, (*frames, statement)))
+            elif statement.written() and not any(array.varying for array in statement.written()):
+                result.append(statement)
+        return result
+
+    def announce(self, statement: Statement) -> list[Statement]:
+        """Report shapes before any loop runs over them, so that one past the limit is refused at once."""
+        arrays = [
+            array
+            for array in by_age(arrays_written([statement]))
+            if array.varying and array in self.program.named
+        ]
+        fresh = [array for array in arrays if array not in self.announced]
+        self.announced.update(fresh)
+        return [Ask(Note("size", array.label, self.program.spans[array]), array.shape) for array in fresh]
+
+
+def preparation(program: Program, extra: Sequence[Statement]) -> Procedure:
+    validator = _Validator(program)
+    asides = [each for proposal in program.proposals for each in (*proposal.drawing, *proposal.weighing)]
+    statements = validator.validate([*program.statements, *asides, *program.inits])
+    if any(parameter.early for parameter in program.parameters):
+        statements += _dependencies(program)
+    statements += [*_descriptions(program), *_coordinate_flags(program), *extra]
+    return Procedure([], setup=map_expressions(statements, validator.resolved))
+
+
+def _descriptions(program: Program) -> list[Statement]:
+    notes: list[Statement] = [Ask(Note("dim"), (program.dim, program.own_size))]
+    notes += [Ask(Note("shape", each.name), each.array.shape) for each in program.recorded]
+    notes += [Ask(Note("skipped", name), (sum(counts),)) for name, counts in program.skipped.items()]
+    for parameter in program.parameters:
+        notes.append(Ask(Note("free", parameter.name), (parameter.free_offset, *parameter.free_shape)))
+        if isinstance(domain := parameter.domain, Periodic):
+            notes.append(Ask(Note("period", parameter.name), (domain.lower, domain.upper)))
+    return notes
+
+
+def _coordinate_flags(program: Program) -> list[Statement]:
+    """Arrays over the free coordinates: 1 where one is hierarchical, and where a proposal moves one."""
+    flags = {name: Array(name, (program.dim,)) for name in ("hierarchical", "proposed")}
+    program.keys |= {array: name for name, array in flags.items()}
+
+    def mark(name: str, parameter: Parameter, indices: Sequence[Expr]) -> list[Statement]:
+        window = flags[name].window(name, parameter.free_shape, parameter.free_offset)
+        batch = indices[: len(parameter.array.shape) - parameter.domain.rank]
+        rest = [Index("k") for _ in window.shape[len(batch) :]]
+        return nested(loops(rest, window.shape[len(batch) :]), Define(window.at(*batch, *rest), ONE))
+
+    def marks(leaf: Statement) -> list[Statement]:
+        if isinstance(leaf, Prior) and leaf.places and spot_of(leaf).form:
+            return mark("hierarchical", leaf.parameter, leaf.indices)
+        if isinstance(leaf, Declare) and leaf.parameter.coordinate_scale is not None:
+            return mark("hierarchical", leaf.parameter, ())
+        if isinstance(leaf, Candidate) and not leaf.parameter.domain.discrete:
+            return mark("proposed", leaf.parameter, leaf.primed.indices)
+        return []
+
+    drawing = [each for proposal in program.proposals for each in proposal.drawing]
+    return [*(Fill(array, ZERO) for array in flags.values()), *expand([*program.statements, *drawing], marks)]
+
+
+def _dependencies(program: Program) -> list[Statement]:
+    """Report what each prior is defined from, element by element, so that Python can look for a cycle."""
+    definitions = keep(program.statements, lambda leaf: isinstance(leaf, Define))
+    priors = keep(program.statements, lambda leaf: isinstance(leaf, Prior))
+    needed = arrays_written(without_dead(definitions, arrays_read(priors)))
+
+    def edges(leaf: Statement) -> list[Statement]:
+        if isinstance(leaf, Prior) and leaf.law:
+            target, span = leaf.parameter.array.at(*leaf.indices), leaf.site.span
+            source = leaf.law.log_density(Array("x", varying=True).at())
+        elif isinstance(leaf, Define) and leaf.target.array in needed and leaf.target.array.varying:
+            target, span, source = leaf.target, program.spans[leaf.target.array], leaf.value
+        else:
+            return []
+
+        def edge(node: Expr, frames: Frames) -> list[Statement]:
+            if not isinstance(node, Read) or not node.array.varying or node.array not in program.keys:
+                return []
+            if any(map(varies, node.indices)):
+                return []
+            request = Dependency(
+                span, program.keys[target.array], len(target.indices), program.keys[node.array]
+            )
+            return [Ask(request, (*target.indices, *node.indices))]
+
+        return wherever_evaluated(unmarked(source), (), varies, edge)
+
+    def unguarded(expr: Expr) -> Expr:
+        return ONE if varies(expr) else expr
+
+    return map_expressions(expand(program.statements, edges), unguarded)

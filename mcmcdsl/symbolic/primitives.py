@@ -1,0 +1,46 @@
+"""Routines on whole matrices, each with the call that carries its adjoint back."""
+
+from collections.abc import Callable
+
+from sympy import Expr
+
+from mcmcdsl.native import linalg
+from mcmcdsl.symbolic.nodes import Array, Read
+from mcmcdsl.symbolic.statements import Call, Primitive
+
+Adjoint = Callable[[Read], Read]
+
+
+def _work(size: Expr) -> Read:
+    read: Read = Array("work", (size,), varying=True).at(1)
+    return read
+
+
+def _cholesky_adjoint(call: Call, bar: Adjoint) -> Call:
+    (n,), (a,), (lower,) = call.sizes, call.inputs, call.outputs
+    return Call(
+        Primitive(linalg.cholesky_adjoint), call.sizes, (lower, bar(lower)), (bar(a), _work(2 * n * n))
+    )
+
+
+def _solve_adjoint(call: Call, bar: Adjoint) -> Call:
+    (n, m), (a, b), (x, factors) = call.sizes, call.inputs, call.outputs
+    return Call(
+        Primitive(linalg.solve_adjoint), call.sizes, (factors, x, bar(x)), (bar(a), bar(b), _work(n * m))
+    )
+
+
+def _logdet_adjoint(call: Call, bar: Adjoint) -> Call:
+    (n,), (a,), (result, factors) = call.sizes, call.inputs, call.outputs
+    return Call(Primitive(linalg.logdet_adjoint), call.sizes, (factors, bar(result)), (bar(a), _work(n * n)))
+
+
+def _matmul_adjoint(call: Call, bar: Adjoint) -> Call:
+    (a, b), (product,) = call.inputs, call.outputs
+    return Call(Primitive(linalg.matmul_adjoint), call.sizes, (a, b, bar(product)), (bar(a), bar(b)))
+
+
+CHOLESKY = Primitive(linalg.cholesky, _cholesky_adjoint)
+SOLVE = Primitive(linalg.solve, _solve_adjoint)
+LOGDET = Primitive(linalg.logdet, _logdet_adjoint)
+MATMUL = Primitive(linalg.matmul, _matmul_adjoint)
