@@ -1,6 +1,7 @@
 import csv
 import resource
 from dataclasses import replace
+from pathlib import Path
 
 import arviz
 import h5py
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
+import mcmcdsl
 from mcmcdsl.data.declarations import BoundData, Size
 from mcmcdsl.errors import DataError, ModelError, Source
 from mcmcdsl.fit import Fit, Origin
@@ -154,3 +156,22 @@ def test_damaged_foreign_and_newer_files(run, tmp_path):
     }.items():
         with pytest.raises(DataError, match=message):
             read_run(tmp_path / name)
+
+
+def test_a_file_of_format_1_still_opens():
+    """The fixture was written by the first release, and is never to be regenerated."""
+    fit = mcmcdsl.open_run(Path(__file__).parent.parent / "fixtures/format_1.nc")
+    assert list(fit["mu"][1, 7]) == [1.729379842823469, 2.9411783793633806]
+    assert fit.summary()["mean"].to_dict() == pytest.approx(
+        {
+            "σ": 1.0871345,
+            "mu[Faro]": -0.5982761,
+            "mu[Óbidos]": 2.2938377,
+            "angle": 3.1246335,
+            "heads": 1.5,
+            "twice[Faro]": -1.1965522,
+            "twice[Óbidos]": 4.5876755,
+        }
+    )
+    assert fit.expect("mu[2] * spread").value == pytest.approx(3 * 2.2938377)
+    assert (fit.run.seed, fit.converged) == (1, False)
