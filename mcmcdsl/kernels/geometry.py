@@ -18,7 +18,7 @@ _ROUNDING = 1e-13
 _MOST_DIRECTIONS = 200
 _ALWAYS_DENSE = 16
 _DIRECTIONS_PER_GRADIENT = 100  # about this many cost as much to apply as a gradient does
-_NOISE = 1.5
+_NOISE = 0.6
 
 
 def agreement(geometry: Geometry, x: Floats, g: Floats) -> Floats:
@@ -61,8 +61,8 @@ def fit_geometry(x: Floats, g: Floats, scales: Floats) -> Geometry:
         directions, log_stretches, misfit = _fisher_optimum(x, g)
     except np.linalg.LinAlgError:
         return Geometry(scales)
-    noise = _NOISE * math.sqrt(misfit * x.shape[1] / len(x)) / 2
-    log_stretches *= np.fmax(0, 1 - (noise / log_stretches) ** 2)
+    noise = _NOISE * misfit * x.shape[1] / len(x) + _ROUNDING  # the variance that chance gives a log stretch
+    log_stretches *= 1 - noise / np.maximum(log_stretches**2, noise)
     if basis is None and dim <= _ALWAYS_DENSE:
         return Geometry(scales, directions, np.exp(log_stretches))
     chosen = _worthwhile(log_stretches, dim)

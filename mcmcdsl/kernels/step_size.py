@@ -45,8 +45,8 @@ def tune_site(steps: FloatPointer, crossings: FloatPointer, accepted: bool, larg
 
 
 def jittered(state: State, step: StepSize) -> float:
-    """Now and then a far shorter step, which frees a chain from places narrower than the bulk."""
+    """Often a shorter step, which frees a chain from places narrower than the bulk."""
     if step.fixed:
         return step.value
-    u = 5 * uniform(state.generator)
-    return step.value * u * u if u < 1 else step.value
+    u = 2.5 * uniform(state.generator)
+    return step.value * u if u < 1 else step.value

@@ -20,7 +20,7 @@ def host() -> tuple[str, str]:
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
 
 
-def compile_ir(ir: str, optimise: bool = True) -> bytes:
+def compile_ir(ir: str, optimise: bool = True, unroll: bool = True) -> bytes:
     with _lock:
         machine = _target_machine(3 if optimise else 0)
         module = llvm.parse_assembly(ir, llvm.create_context())
@@ -30,6 +30,7 @@ def compile_ir(ir: str, optimise: bool = True) -> bytes:
         if optimise:
             tuning = llvm.create_pipeline_tuning_options(speed_level=3)
             tuning.loop_vectorization = tuning.slp_vectorization = True
+            tuning.loop_unrolling = unroll
             passes = llvm.create_pass_builder(machine, tuning)
             passes.getModulePassManager().run(module, passes)
         return bytes(machine.emit_object(module))

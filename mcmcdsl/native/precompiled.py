@@ -7,6 +7,7 @@ A pointer is indexed like an array, without bounds or negative indexes, and `poi
 """
 
 import ctypes
+import gc
 import inspect
 import sys
 import threading
@@ -29,7 +30,10 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _ENTRY = "entry"
-_TOOLCHAIN = [Path(__file__).with_name(name) for name in ("layout.py", "translation.py", "intrinsics.py")]
+_TOOLCHAIN = [
+    Path(__file__).with_name(name)
+    for name in ("precompiled.py", "layout.py", "translation.py", "intrinsics.py")
+]
 _SCALARS = {
     float: ctypes.c_double,
     int: ctypes.c_int64,
@@ -106,11 +110,21 @@ def _object_code(function: Any) -> bytes:
         if not _announced:
             _announced.append(True)
             print("Compiling native routines for this machine; later runs reuse them.", file=sys.stderr)
-        from mcmcdsl.native.translation import translate
-
-        code = loader.compile_ir(translate(functions, _ENTRY))
+        code = _compile(functions)
         disk.store(key, code)
     return code
+
+
+def _compile(functions: list[FunctionType]) -> bytes:
+    collecting = gc.isenabled()
+    gc.disable()  # Numba makes so many lasting objects that collections would take a tenth of its time
+    try:
+        from mcmcdsl.native.translation import translate
+
+        return loader.compile_ir(translate(functions, _ENTRY), unroll=False)
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _reach(item: Any, reached: dict[Any, None]) -> None:

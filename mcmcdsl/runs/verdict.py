@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcmcdsl.runs.diagnostics import Diagnostics, diagnose, diagnose_variables
-from mcmcdsl.runs.summary import element_name
 from mcmcdsl.runs.trace import Trace
 from mcmcdsl.target import Floats, Variable
 
@@ -70,7 +69,7 @@ class Verdict:
         self, variable: Variable, found: Diagnostics, draws: Floats, elements: np.ndarray | None
     ) -> None:
         def name(column: int) -> str:
-            return element_name(variable, column if elements is None else int(elements[column]))
+            return variable.element_name(column if elements is None else int(elements[column]))
 
         if not variable.size or self.length < 4:
             return

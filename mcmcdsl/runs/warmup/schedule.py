@@ -10,7 +10,6 @@ from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import JOINT_KERNELS
 from mcmcdsl.runs.progress import Progress
-from mcmcdsl.runs.summary import element_name
 from mcmcdsl.runs.team import Team
 from mcmcdsl.runs.warmup.from_draws import learn_from_draws
 from mcmcdsl.runs.warmup.pilot import Care, Drifting, Pilot
@@ -92,7 +91,7 @@ def _refuse_overflow(chain: Chain) -> None:
     if sizes.max() > _NEAR_OVERFLOW:
         at = int(sizes.argmax())
         variable = next(each for each in chain.target.variables if at < each.offset + each.size)
-        raise Drifting(element_name(variable, at - variable.offset))
+        raise Drifting(variable.element_name(at - variable.offset))
 
 
 def _find_stranded(pilots: list[Pilot]) -> tuple[Chain, list[Chain]]:
