@@ -9,7 +9,7 @@ import numpy as np
 from mcmcdsl.report.text import printable
 from mcmcdsl.runs.diagnostics import Diagnostics
 from mcmcdsl.runs.run import Run
-from mcmcdsl.runs.summary import Summary, element_name
+from mcmcdsl.runs.summary import Summary
 from mcmcdsl.target import Floats, Variable
 
 _MOST_ROWS = 40
@@ -35,7 +35,7 @@ def summary_table(summary: Summary, everything: bool = False) -> str:
     for variable, shown in zip(summary.variables, sizes if everything else _shown_counts(sizes), strict=True):
         found = summary.statistics[variable.name]
         for element, values in enumerate(zip(*(column[:shown].tolist() for column in found), strict=True)):
-            rows.append((element_name(variable, element), *_cells(*values)))
+            rows.append((variable.element_name(element), *_cells(*values)))
         if shown < variable.size:
             rows.append((f"  worst of {variable.size - shown:,} more", *[""] * 6, *_worst(found, shown)))
     return _aligned(rows)
@@ -48,7 +48,7 @@ def values_table(
     rows = [("", "value")]
     for variable, shown in zip(variables, sizes if everything else _shown_counts(sizes), strict=True):
         flat = np.ravel(values[variable.name])
-        rows += [(element_name(variable, element), f"{flat[element]:z.10g}") for element in range(shown)]
+        rows += [(variable.element_name(element), f"{flat[element]:z.10g}") for element in range(shown)]
         if shown < variable.size:
             rows.append((f"  and {variable.size - shown:,} more", ""))
     return _aligned(rows)

@@ -13,22 +13,10 @@ from mcmcdsl.target import Floats, Variable
 COLUMNS = Diagnostics._fields
 
 
-def element_name(variable: Variable, element: int) -> str:
-    """Such as `mu`, `x[2,3]` or `alpha[Aitkin]`, for an element counted from 0 in row-major order."""
-    index = np.unravel_index(element, variable.shape)
-    parts = (
-        axis.labels[k] if axis.labels else str(k + 1) for axis, k in zip(variable.axes, index, strict=True)
-    )
-    return _indexed(variable.name, tuple(parts))
-
-
 def element_names(variable: Variable) -> Iterator[str]:
+    """Every `Variable.element_name`, in bulk."""
     axes = (axis.labels or map(str, range(1, axis.size + 1)) for axis in variable.axes)
-    return (_indexed(variable.name, parts) for parts in product(*axes))
-
-
-def _indexed(name: str, parts: tuple[str, ...]) -> str:
-    return f"{name}[{','.join(parts)}]" if parts else name
+    return (f"{variable.name}[{','.join(parts)}]" if parts else variable.name for parts in product(*axes))
 
 
 @dataclass(frozen=True)
