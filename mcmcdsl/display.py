@@ -163,19 +163,15 @@ class Formulas:
                 else sympy.Function("max" if isinstance(expr, n.Largest) else "argmax")(body, *limits)
             )
         args = [self._number(arg, indexes) for arg in expr.args]
-        return (
-            (type(expr).shown or sympy.Function(expr.name))(*args)
-            if isinstance(expr, f.Function)
-            else expr.func(*args)
-        )
+        return _shown(expr)(*args) if isinstance(expr, f.Function) else expr.func(*args)
 
     def _truth(self, expr: Expr, indexes: Indexes) -> Any:
         if isinstance(expr, f.And | f.Or | f.Not):
-            return type(expr).shown(*(self._truth(arg, indexes) for arg in expr.args))
+            return _shown(expr)(*(self._truth(arg, indexes) for arg in expr.args))
         if isinstance(expr, f.IsNan):
             return sympy.Eq(sympy.Function("missing")(self._number(expr.args[0], indexes)), 1)
         if isinstance(expr, f.TRUTH_VALUES):
-            return type(expr).shown(*(self._number(arg, indexes) for arg in expr.args))
+            return _shown(expr)(*(self._number(arg, indexes) for arg in expr.args))
         if isinstance(expr, Select):
             test, then, otherwise = (self._truth(arg, indexes) for arg in expr.args)
             return (test & then) | (~test & otherwise)
@@ -199,6 +195,10 @@ class Formulas:
                 left = rf"\frac{{\partial \log p}}{{\partial {variable}}}" if latex else f"d/d {variable}"
                 lines.append(equation(left, self.derivative(parameter.name)))
         return "\n\n".join(lines)
+
+
+def _shown(function: f.Function) -> Any:
+    return type(function).shown or sympy.Function(function.name)
 
 
 def _is_shown(leaf: Statement) -> bool:

@@ -135,6 +135,6 @@ class Context(Builder, ABC):
         return self.stored(value, span) if known.size > 600 or (value.rank and known.reduces) else value
 
     def index(self, name: str) -> Index:
-        index = Index(name)
+        index: Index = Index(name)
         self.written_indices.add(index)
         return index

@@ -58,8 +58,8 @@ class Expressions(Context):
 
     def _value(self, node: s.Node) -> Value:
         match node:
-            case s.Number(_, value):
-                return Value(number(value))
+            case s.Number(_, written):
+                return Value(number(written))
             case s.Name(_, name):
                 return self.scope[name](node)
             case s.Primed(_, name):

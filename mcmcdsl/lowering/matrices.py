@@ -31,7 +31,7 @@ def matmul(context: Context, a: Value, b: Value, span: Span) -> Value:
         return Value.build(shape, lambda i, *j: a(i, i) * b(i, *j))
     if _is_diagonal(b):
         return Value.build(shape, lambda *ij: a(*ij) * b(ij[-1], ij[-1]))
-    work = prod((*shape, inner))
+    work = prod(shape, start=inner)
     if len(shape) == 2 and not facts(work).indices and not (work.is_Integer and work <= _SMALL_PRODUCT):
         sizes = (shape[0], inner, shape[1])
         return Value.build(shape, _call(context, primitives.MATMUL, sizes, [a, b], [shape], span))

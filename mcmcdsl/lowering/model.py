@@ -19,12 +19,11 @@ from mcmcdsl.lowering.types import DataReader
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.plan import Plan
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Select, Sum, constant
+from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, constant
 from mcmcdsl.symbolic.ordering import in_dependency_order
 from mcmcdsl.symbolic.program import Candidate, Parameter, Program, Proposal, Recorded
 from mcmcdsl.symbolic.statements import (
     Define,
-    Loop,
     Term,
     When,
     arrays_read,
@@ -32,6 +31,7 @@ from mcmcdsl.symbolic.statements import (
     map_expressions,
     nested,
 )
+from mcmcdsl.symbolic.terms import summed_over
 from mcmcdsl.symbolic.trees import by_age, is_integral, substitute, unmarked, varies
 
 
@@ -143,18 +143,11 @@ class _Model(Expressions):
                 x, cells = self.split_missing(x)
             present = f.all_of(*(f.Not(f.IsNan(cell)) for cell in cells))
             if cells:
-                self._count_skipped(cells[0], f.Not(present))
+                count = unmarked(summed_over(self.frames, f.Not(present)))
+                self.program.skipped.setdefault(unmarked(cells[0]).array.label, []).append(count)
             with self.inside([When([], present)] if cells else []):
                 site = self.site("likelihood", node.span, x(*[1] * x.rank) if given.rank else x)
                 self.emit(Term(given.log_density(x, node.observed), site))
-
-    def _count_skipped(self, cell: Expr, count: Expr) -> None:
-        for frame in reversed(self.frames):
-            if isinstance(frame, Loop):
-                count = Sum(count, frame.index, frame.first, frame.last)
-            elif isinstance(frame, When):
-                count = Select(frame.condition, count, 0)
-        self.program.skipped.setdefault(unmarked(cell).array.label, []).append(unmarked(count))
 
     def _energy(self, node: s.Energy) -> None:
         value = self.value(node.value)

@@ -176,7 +176,7 @@ def _log_of_sum(x: Expr) -> Expr | None:
 
 
 def _log_of_reduction(x: Sum) -> Expr | None:
-    body, ranges = x, []
+    body, ranges = x, list[tuple[Expr, ...]]()
     while isinstance(body, Sum):
         body, ranges = body.args[0], [body.args[1:], *ranges]
     weight, exponent = _exponent(body)

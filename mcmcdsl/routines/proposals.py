@@ -11,7 +11,7 @@ from mcmcdsl.rewrites.pipeline import ALGEBRA, rewrite
 from mcmcdsl.routines.readings import OwnReading, own_window
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Periodic
-from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Read, Select, Sum
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Read
 from mcmcdsl.symbolic.procedure import FIRST, MOVED, SECOND, SHIFTS, SITE, Procedure
 from mcmcdsl.symbolic.program import Candidate, Parameter, Program, Proposal
 from mcmcdsl.symbolic.statements import (
@@ -22,14 +22,13 @@ from mcmcdsl.symbolic.statements import (
     Loop,
     Nest,
     Statement,
-    When,
     expand,
     keep,
     map_expressions,
     nested,
     with_own_arrays,
 )
-from mcmcdsl.symbolic.terms import total, without_terms
+from mcmcdsl.symbolic.terms import summed_over, total, without_terms
 from mcmcdsl.symbolic.trees import bottom_up, conjuncts, linear
 
 _MOVED_COUNT = MOVED.window("count", (), ZERO, integer=True).at()
@@ -48,13 +47,7 @@ class ProposalMove:
 
     def preparation(self) -> list[Statement]:
         """Lists the values that the indexes take at each site."""
-        count = ONE
-        for frame in reversed(self.proposal.frames):
-            count = (
-                Select(frame.condition, count, 0)
-                if isinstance(frame, When)
-                else Sum(count, frame.index, frame.first, frame.last)
-            )
+        count = summed_over(self.proposal.frames, ONE)
         row = Array("row", (), integer=True).at()
         entries = [Define(self.sites.at(row, k + 1), loop.index) for k, loop in enumerate(self.loops)]
         listing = nested(self.proposal.frames, Accumulate(row, ONE), *entries)

@@ -123,34 +123,34 @@ Abs = _built_in("fabs", np.fabs, lambda x: [Sign(x)], sympy.Abs)
 Max = _built_in("maximum", np.maximum, lambda a, b: [LessEqual(b, a), Less(a, b)], sympy.Max)
 Min = _built_in("minimum", np.minimum, lambda a, b: [LessEqual(a, b), Less(b, a)], sympy.Min)
 
-Sqrt = _built_in("sqrt", np.sqrt, lambda x: [HALF / Sqrt(x)])
-Power = _built_in(
+Sqrt: type[Function] = _built_in("sqrt", np.sqrt, lambda x: [HALF / Sqrt(x)])
+Power: type[Function] = _built_in(
     "pow",
     np.power,
     lambda x, y: [Times(y, Power(x, y - 1)), Times(Power(x, y), Log(x))],
     lambda x, y: x**y,
 )
-Exp = _built_in("exp", np.exp, lambda x: [Exp(x)])
+Exp: type[Function] = _built_in("exp", np.exp, lambda x: [Exp(x)])
 Expm1 = _built_in("expm1", np.expm1, lambda x: [Exp(x)], lambda x: sympy.exp(x) - 1)
-Log = _built_in("log", np.log, lambda x: [1 / x])
+Log: type[Function] = _built_in("log", np.log, lambda x: [1 / x])
 Log1p = _built_in("log1p", np.log1p, lambda x: [1 / (1 + x)], lambda x: sympy.log(1 + x))
 Log2 = _built_in("log2", np.log2, lambda x: [1 / (math.log(2) * x)], lambda x: sympy.log(x, 2))
 Log10 = _built_in("log10", np.log10, lambda x: [1 / (math.log(10) * x)], lambda x: sympy.log(x, 10))
 Sin = _built_in("sin", np.sin, lambda x: [Cos(x)])
-Cos = _built_in("cos", np.cos, lambda x: [-Sin(x)])
-Tan = _built_in("tan", np.tan, lambda x: [1 + Tan(x) ** 2])
+Cos: type[Function] = _built_in("cos", np.cos, lambda x: [-Sin(x)])
+Tan: type[Function] = _built_in("tan", np.tan, lambda x: [1 + Tan(x) ** 2])
 Asin = _built_in("asin", np.arcsin, lambda x: [1 / Sqrt((1 - x) * (1 + x))])
 Acos = _built_in("acos", np.arccos, lambda x: [-1 / Sqrt((1 - x) * (1 + x))])
 Atan = _built_in("atan", np.arctan, lambda x: [1 / (1 + x**2)])
 Atan2 = _built_in("atan2", np.arctan2, lambda y, x: [x / (x**2 + y**2), -y / (x**2 + y**2)])
 Sinh = _built_in("sinh", np.sinh, lambda x: [Cosh(x)])
-Cosh = _built_in("cosh", np.cosh, lambda x: [Sinh(x)])
+Cosh: type[Function] = _built_in("cosh", np.cosh, lambda x: [Sinh(x)])
 Tanh = _built_in("tanh", np.tanh, lambda x: [4 * Logistic(2 * x) * Logistic(-2 * x)])
 Erf = _built_in("erf", math.erf, lambda x: [2 / math.sqrt(math.pi) * Exp(-(x**2))])
 Erfc = _built_in("erfc", math.erfc, lambda x: [-2 / math.sqrt(math.pi) * Exp(-(x**2))])
 
 # A power whose exponent is a fixed fraction. This form vectorises.
-RealPower = function(
+RealPower: type[Function] = function(
     "real_power",
     None,
     lambda x, y: [y * RealPower(x, y - 1), ZERO],
@@ -158,7 +158,7 @@ RealPower = function(
     definition=lambda x, y: Exp(y * Log(x)),
 )
 # a * b, where 0 * inf is 0.
-Times = function(
+Times: type[Function] = function(
     "times", None, lambda a, b: [b, a], lambda a, b: a * b, definition=lambda a, b: Blend(a, a * b, 0)
 )
 XLogY = function(
@@ -169,7 +169,7 @@ XLogY = function(
     definition=lambda x, y: Times(x, Log(y)),
 )
 # A choice that computes both sides, for definitions and derivatives, which are not differentiated.
-Blend = _built_in("where", np.where)
+Blend: type[Function] = _built_in("where", np.where)
 # A value that carries no gradient, such as the shift that keeps a sum of exponentials in range.
 Frozen = function("frozen", None, None, lambda x: x, definition=lambda x: x)
 # A sum that is added up before it joins another.
@@ -188,7 +188,7 @@ def _logistic(x: Expr) -> Expr:
     return Blend(Less(0, x), 1, small) / (1 + small)
 
 
-Logistic = function(
+Logistic: type[Function] = function(
     "logistic",
     None,
     lambda x: [_decay(x) / (1 + _decay(x)) ** 2],

@@ -194,7 +194,7 @@ class Scheduler:
         return operand
 
     def local(self, scope: Scope, value: Expr, mutable: bool = False) -> Local:
-        local = Local("t")
+        local: Local = Local("t")
         local.mutable = mutable
         scope.defined.add(local)
         scope.body.append(Define(local, value))

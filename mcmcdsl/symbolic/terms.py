@@ -6,7 +6,7 @@ import sympy
 from sympy import Expr
 
 from mcmcdsl.symbolic.nodes import ZERO, Select, Sum
-from mcmcdsl.symbolic.statements import Loop, Statement, Term, When, keep
+from mcmcdsl.symbolic.statements import Frames, Loop, Nest, Statement, Term, When, keep
 
 
 def total(statements: Sequence[Statement]) -> Expr:
@@ -14,11 +14,19 @@ def total(statements: Sequence[Statement]) -> Expr:
 
 
 def _summed(statement: Statement) -> Expr:
-    if isinstance(statement, Loop):
-        return Sum(total(statement.body), statement.index, statement.first, statement.last)
-    if isinstance(statement, When):
-        return Select(statement.condition, total(statement.body), 0)
+    if isinstance(statement, Nest):
+        return summed_over((statement,), total(statement.body))
     return statement.value if isinstance(statement, Term) else ZERO
+
+
+def summed_over(frames: Frames, value: Expr) -> Expr:
+    """Over every pass of the loops in which the conditions hold."""
+    for frame in reversed(frames):
+        if isinstance(frame, Loop):
+            value = Sum(value, frame.index, frame.first, frame.last)
+        elif isinstance(frame, When):
+            value = Select(frame.condition, value, 0)
+    return value
 
 
 def without_terms(statements: Sequence[Statement]) -> list[Statement]:
