@@ -16,6 +16,7 @@ from mcmcdsl.symbolic.functions import (
     Log,
     Log1p,
     Not,
+    Or,
     XLogY,
     all_of,
     is_whole,
@@ -116,7 +117,13 @@ class Law(ABC):
         left = Less(self.log_cdf(start), -LOG_TWO)
         larger = Select(left, self.log_cdf(upper), self.log_ccdf(start))
         smaller = Select(left, self.log_cdf(start), self.log_ccdf(upper))
-        return Select(LessEqual(larger, smaller), -INF, larger + Log1mExp(smaller - larger))
+        mass = larger + Log1mExp(smaller - larger)
+        if self.discrete:
+            return Select(LessEqual(larger, smaller), -INF, mass)
+        # Where the two tails agree in most digits, the density is flat between them.
+        sliver = Log(upper - lower) + self.log_formula((lower + upper) / 2)
+        empty = Or(LessEqual(upper, lower), Equal(larger, -INF))
+        return Select(empty, -INF, Select(Less(larger - smaller, 1e-6), sliver, mass))
 
     def _tail(self, x: Expr, inside: Callable[[Expr], Expr], before: Expr, after: Expr) -> Expr:
         first, last = self.support()
