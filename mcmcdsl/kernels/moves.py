@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mcmcdsl.kernels.state import OWN_VALUES, Callee, Kernel, State, accepts, apply, callee
+from mcmcdsl.kernels.state import OWN_VALUES, Callee, State, accepts, apply, callee
 from mcmcdsl.kernels.step_size import LARGEST_STEP, tune_site
 from mcmcdsl.native.layout import FloatPointer, Struct, call
 from mcmcdsl.target import CompiledTarget, Move, Workspace
@@ -43,9 +43,7 @@ class Sweep(Struct):
     crossings: FloatPointer
 
 
-def move_kernels(
-    state: State, target: CompiledTarget, workspace: Workspace, moves: list[Move]
-) -> list[Kernel]:
+def new_sweeps(state: State, target: CompiledTarget, workspace: Workspace, moves: list[Move]) -> list[Sweep]:
     if not moves:
         return []
     current, candidate = np.zeros((2, 2 * target.own_size))
@@ -61,7 +59,7 @@ def move_kernels(
         free_before=free_before,
         free_after=free_after,
     )
-    return [Kernel(sweep_transition, _new_sweep(own, workspace, move)) for move in moves if move.sites]
+    return [_new_sweep(own, workspace, move) for move in moves if move.sites]
 
 
 def _new_sweep(own: OwnState, workspace: Workspace, move: Move) -> Sweep:

@@ -7,7 +7,7 @@ import numpy as np
 from mcmcdsl.kernels.coordinate_walk import CoordinateWalk, coordinate_transition, new_coordinate_walk
 from mcmcdsl.kernels.loop import HEADER, evaluate_rows, new_cycle, record_window
 from mcmcdsl.kernels.metric import Geometry, install
-from mcmcdsl.kernels.moves import move_kernels
+from mcmcdsl.kernels.moves import new_sweeps, sweep_transition
 from mcmcdsl.kernels.state import Kernel, callee, new_state
 from mcmcdsl.kernels.window import Window
 from mcmcdsl.native.precompiled import native
@@ -37,7 +37,8 @@ class Chain:
         self.window_width = HEADER + self.state.size + target.dim * (3 if self.learns_centring else 1)
 
         moves = self.workspace.moves(proposals=not plan.joint) if target.discrete or not plan.joint else []
-        self._sweeps = move_kernels(self.state, target, self.workspace, moves)
+        self.sweeps = new_sweeps(self.state, target, self.workspace, moves)
+        self._sweep_kernels = [Kernel(sweep_transition, sweep) for sweep in self.sweeps]
         self._joint_structs: dict[JointKernel, Any] = {}
         self._joint_in_use: JointKernel | None = None
 
@@ -47,7 +48,9 @@ class Chain:
             if kind not in self._joint_structs:
                 self._joint_structs[kind] = kind.new(self.state)
             self._use(
-                [Kernel(kind.transition, self._joint_structs[kind]), *self._sweeps], 1, kind.uses_gradient
+                [Kernel(kind.transition, self._joint_structs[kind]), *self._sweep_kernels],
+                1,
+                kind.uses_gradient,
             )
             self._joint_in_use = kind
         return self._joint_structs[kind]
@@ -55,7 +58,7 @@ class Chain:
     def use_sites(self, coordinates: Ints) -> CoordinateWalk | None:
         """From now on applies the moves, then the walk on these coordinates, which it returns."""
         walk = new_coordinate_walk(self.state, coordinates, self.target.periods) if len(coordinates) else None
-        kernels = [*self._sweeps, Kernel(coordinate_transition, walk)] if walk else self._sweeps
+        kernels = [*self._sweep_kernels, Kernel(coordinate_transition, walk)] if walk else self._sweep_kernels
         self._use(kernels, len(kernels), uses_gradient=False)
         self._joint_in_use = None
         return walk

@@ -9,7 +9,6 @@ from mcmcdsl.kernels.window import spread
 from mcmcdsl.runs.plan import JOINT_KERNELS
 from mcmcdsl.runs.warmup.pilot import MOST_WINDOWS, Pilot
 
-_SWEEPS = 25
 _BEST_STEP = 2.4  # of a walk on one coordinate, in sds
 
 
@@ -19,7 +18,10 @@ def learn_from_draws(pilot: Pilot) -> None:
     if dim > 10 * DENSE_LIMIT:  # a sweep costs dim densities, and an effective draw as many joint steps
         return
     if not pilot.care.window:
-        _find_scales(pilot)
+        sites = chain.use_sites(np.arange(dim))
+        assert sites
+        pilot.settle([sites])
+        chain.set_geometry(Geometry(sites.steps / _BEST_STEP))
     walk: RandomWalk = chain.use_joint(JOINT_KERNELS["rwmh"])
     walk.step.fixed = False
     steps_per_draw = 4 * dim
@@ -36,18 +38,3 @@ def learn_from_draws(pilot: Pilot) -> None:
         if draws >= enough and widest < 2 and pilot.ends_early:
             return
         draws = min(int(1.5 * draws), enough)
-
-
-def _find_scales(pilot: Pilot) -> None:
-    walk = pilot.chain.use_sites(np.arange(pilot.chain.state.dim))
-    assert walk
-    for _ in range(10 * MOST_WINDOWS):
-        if not pilot.affords(_SWEEPS):
-            break
-        level = pilot.level
-        walk.crossings.clip(-1, 1, out=walk.crossings)
-        steps = walk.steps.copy()
-        pilot.observe(_SWEEPS)
-        if abs(pilot.level - level) < pilot.level_noise and np.abs(np.log(walk.steps / steps)).max() < 2:
-            break
-    pilot.chain.set_geometry(Geometry(walk.steps / _BEST_STEP))

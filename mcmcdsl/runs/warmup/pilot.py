@@ -2,11 +2,14 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from mcmcdsl.kernels.centring import fit_centring, recentre
+from mcmcdsl.kernels.coordinate_walk import CoordinateWalk
+from mcmcdsl.kernels.moves import Sweep
 from mcmcdsl.kernels.window import Window
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
@@ -16,6 +19,7 @@ MOST_WINDOWS = 40
 
 _WINDOW_VALUES = 1 << 22  # longer windows are thinned to this many numbers
 _LEARNING_SHARE = 0.85  # of a given warm-up; the rest tunes the step
+_SETTLING_SWEEPS = 25
 _FAR = 1e30
 
 
@@ -69,6 +73,19 @@ class Pilot:
         if chain.state.dim and not (distances := np.abs(window.continuous[-1])).max() < _FAR:
             raise Drifting(chain.target.coordinate_name(int(distances.argmax())))
         return window
+
+    def settle(self, walks: Sequence[CoordinateWalk | Sweep]) -> None:
+        """Tunes steps afresh every few sweeps, until they and the log density stop changing."""
+        for _ in range(10 * MOST_WINDOWS):
+            if not (walks and self.affords(_SETTLING_SWEEPS)):
+                return
+            level, steps = self.level, np.concatenate([walk.steps for walk in walks])
+            for walk in walks:
+                walk.crossings.clip(-1, 1, out=walk.crossings)
+            self.observe(_SETTLING_SWEEPS)
+            change = np.log(np.concatenate([walk.steps for walk in walks]) / steps)
+            if abs(self.level - level) < self.level_noise and np.abs(change).max() < 4:
+                return
 
     def learn_centring(self, window: Window) -> None:
         """Sets new weights, and restates the window in their terms."""

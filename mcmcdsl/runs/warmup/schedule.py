@@ -54,7 +54,7 @@ def _warm_up_chain(pilot: Pilot) -> None:
         learn_with_gradients(pilot)
     elif plan.explorer:
         learn_from_draws(pilot)
-    _use_final_kernels(chain, options.step_size)
+    _use_final_kernels(pilot)
     if options.warmup is not None:
         while left := max(0, options.warmup - pilot.iterations):
             pilot.observe(min(left, 10_000), most_rows=1)
@@ -64,15 +64,21 @@ def _warm_up_chain(pilot: Pilot) -> None:
     _refuse_overflow(chain)
 
 
-def _use_final_kernels(chain: Chain, step_size: float | None) -> None:
+def _use_final_kernels(pilot: Pilot) -> None:
+    chain, step_size = pilot.chain, pilot.options.step_size
     if joint := chain.plan.joint:
         step = chain.use_joint(joint).step
         step.fixed = step_size is not None or not chain.state.tuning
         if step_size is not None:
             step.value = step_size**joint.step_exponent
-    elif (walk := chain.use_sites(chain.target.unproposed)) and step_size is not None:
+        return
+    walk = chain.use_sites(chain.target.unproposed)
+    if walk and step_size is not None:
         walk.steps[:] = step_size
         walk.largest[:] = 0  # no tuned step is below this, so the steps stay
+    if chain.state.tuning:
+        tunable = [sweep for sweep in chain.sweeps if sweep.tunable]
+        pilot.settle([walk, *tunable] if walk else tunable)
 
 
 def _burn_in(pilot: Pilot) -> None:

@@ -15,7 +15,10 @@ from mcmcdsl.runs.warmup.pilot import MOST_WINDOWS, SHORT_WINDOW, Drifting, Pilo
 
 _RESOLVED_ASPECT = 1e3  # beyond this, one round of probes cannot measure the curvature
 _FLAT_ASPECT = 1e12
-TUNE = {"base": 10, "need": 160, "gain": 3, "fit": 0.8, "duration": 2.0, "alpha": 1}
+_NEAR_NORMAL = 0.7  # the mean agreement above which trajectories get a set duration
+_DURATION = 2.0  # past a quarter period, so that draws are antithetic, but their squares barely correlate
+_STRIDES = 20
+_LEAST_GAIN = 3  # for each dimension; less is what a dive into a funnel gains
 
 
 def learn_with_gradients(pilot: Pilot) -> None:
@@ -38,8 +41,8 @@ def learn_with_gradients(pilot: Pilot) -> None:
         if steady and learned_from:
             fit = agreement(fitted, window.deviations(), centred(window.gradients))
             if learned_from >= max(care.window, _draws_needed(fit)) and pilot.ends_early:
-                if pilot.options.sampler == "auto" and fit.mean() > TUNE["fit"] and not care.window:
-                    nuts.duration = TUNE["duration"]
+                if pilot.options.sampler == "auto" and fit.mean() > _NEAR_NORMAL and not care.window:
+                    nuts.duration = _DURATION
                 break
             length = int(2.5 * learned_from) if fits else SHORT_WINDOW
         if length > SHORT_WINDOW:
@@ -59,14 +62,14 @@ def learn_with_gradients(pilot: Pilot) -> None:
 
 def _draws_needed(fit: np.ndarray) -> float:
     """The further the posterior is from a normal, the noisier the estimate of its metric."""
-    return float(TUNE["base"] + TUNE["need"] * (2 - fit.mean() - fit.min()) ** 2)
+    return float(10 + 160 * (2 - fit.mean() - fit.min()) ** 2)
 
 
 def _climb(pilot: Pilot) -> None:
     """Goes uphill for as long as the mass around the point grows, which keeps it out of a funnel's neck."""
     chain, dim = pilot.chain, pilot.chain.state.dim
-    strides = 20 if pilot.options.init is None else 0
-    summits = ascend(chain.state, chain.periods, strides, least_gain=TUNE["gain"] * dim)
+    strides = _STRIDES if pilot.options.init is None else 0
+    summits = ascend(chain.state, chain.periods, strides, least_gain=_LEAST_GAIN * dim)
     best = summit = next(summits)
     setbacks = 0
     for _ in range(MOST_WINDOWS if strides else 0):
@@ -87,7 +90,7 @@ def _refit(pilot: Pilot, nuts: Nuts, window: Window) -> Geometry:
     fitted = fit_geometry(x, g, fit_scales(x, g, chain.geometry.scales, 10, chain.periods))
     _refuse_ridge(pilot, fitted)
     fit = agreement(fitted, x, g)
-    chain.set_geometry(widened(fitted, fit ** TUNE["alpha"]))
+    chain.set_geometry(widened(fitted, fit))
     if len(window) <= SHORT_WINDOW:  # else the metric has changed little
         guess = 0.8 * math.sqrt(fit.mean()) * len(fit) ** -0.25
         nuts.step.value = min(LONGEST_STEP, max(guess, nuts.step.value))
