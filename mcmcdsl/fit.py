@@ -1,6 +1,7 @@
 """The result of sampling, as Python users hold it."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from mcmcdsl.errors import ModelError, suggestion
+from mcmcdsl.errors import ModelError, Source, UserError, suggestion
 from mcmcdsl.extras import require
 from mcmcdsl.report.table import headline, summary_table
 from mcmcdsl.runs.run import Run
@@ -108,7 +109,7 @@ class Fit:
                 f"a new quantity needs the draws of every parameter, and `{dropped[0]}` has none",
                 fix="Add an `expect` statement to the model, and sample again.",
             )
-        expression = " ".join(expression.split())
+        expression = unicodedata.normalize("NFC", " ".join(expression.split()))
         if named := _NAMED.fullmatch(expression):
             name, statement = named[1], expression
         else:
@@ -116,7 +117,14 @@ class Fit:
             while name in self.origin.source.text + expression:
                 name += "_"
             statement = f"{name} = {expression}"
-        model = self._rebuild(self.origin, f"\nexpect {statement}\n")
+        try:
+            model = self._rebuild(self.origin, f"\nexpect {statement}\n")
+        except UserError as error:
+            if error.span and error.span.line > self.origin.source.text.count("\n") + 1:
+                column = error.span.column - len(f"expect {statement}") + len(expression)
+                error.span = replace(error.span, line=1, column=max(1, column))
+                error.source = Source(expression, "<expect>")
+            raise
         columns = [run.draws[each.name].reshape(*run.shape, each.size) for each in parameters]
         values = model.evaluate(np.concatenate(columns, axis=2))[name]
 
@@ -127,6 +135,7 @@ class Fit:
             variables=(*(each for each in run.variables if each.name != added.name), added),
             draws=run.draws | {added.name: np.array(values, dtype=float)},
             diagnostics={key: found for key, found in run.diagnostics.items() if key != added.name},
+            problems=run.problems + [f"`{added.name}` is NaN in some draws."] * bool(np.isnan(values).any()),
         )
         return Fit(extended, self.origin, self._rebuild)
 

@@ -77,3 +77,9 @@ def test_the_example_in_the_manual_runs(tmp_path, monkeypatch):
     names = {}
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
     assert abs(names["value"] - 0.8529) < 5 * names["error"]  # Phi(2.1 / sqrt(4.01))
+
+
+def test_a_bad_expression_is_shown_as_it_was_typed(fit):
+    with pytest.raises(mcmcdsl.ModelError, match=r"<expect>:1:5: .*\n    1 \+ z\n        \^"):
+        fit.expect("1 + z")
+    assert "NaN" in fit.with_quantity("log(x[1] - 3)").problems[0]

@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` and mistyped options answer at once.
 """
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -47,4 +48,8 @@ def run(arguments: Sequence[str] | None = None) -> int:
 def main() -> None:
     # Chains are the threads here, and starting BLAS's own pool would only cost time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.exit(run())
+    # Imports and SymPy make many objects and little garbage; and at exit, none needs collecting.
+    gc.set_threshold(100_000)
+    status = run()
+    gc.freeze()
+    sys.exit(status)

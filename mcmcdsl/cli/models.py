@@ -74,7 +74,7 @@ def optimize(
     everything: bool,
     as_json: bool,
 ) -> int:
-    """Find the mode on the model's own scale: the MAP, or the least energy."""
+    """Find the mode: the MAP, or the least energy."""
     from mcmcdsl.report.result import mode_json
     from mcmcdsl.report.table import values_table
 

@@ -60,9 +60,11 @@ def sample(
         fit = model.sample(keep=",".join(keep) or None, **options)
     tell(*fit.run.notes)
     saved_as_asked = _save(fit, destination)
-    status = _report(fit, everything, as_json)
-    if fit.output:
-        tell(f"Saved {fit.output}")
+    try:
+        status = _report(fit, everything, as_json)
+    finally:
+        if fit.output:
+            tell(f"Saved {fit.output}")
     return INTERRUPTED if fit.run.interrupted else status if saved_as_asked else REFUSED
 
 

@@ -45,6 +45,7 @@ class Want:
 
     rank: int
     labels: bool = False
+    name: str = ""  # in the model, which `from "..."` makes differ from the key
 
 
 Wanted = Mapping[str, Want]

@@ -24,7 +24,7 @@ class Catalogue:
     ) -> None:
         self._declarations = [declaration for declaration in declarations if not declaration.constant]
         self._wanted = dict.fromkeys(sizes, Want(0)) | {
-            declaration.key: Want(len(declaration.axes), declaration.kind == "category")
+            declaration.key: Want(len(declaration.axes), declaration.kind == "category", declaration.name)
             for declaration in self._declarations
         }
         self._groups = [group for source in sources if self._wanted for group in source(self._wanted)]

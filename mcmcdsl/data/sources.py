@@ -121,6 +121,7 @@ def _read_file(path: Path, wanted: Wanted) -> list[Group]:
 
 def _read_as(key: str, path: Path, wanted: Wanted) -> list[Group]:
     """The NAME=FILE form."""
+    key = next((other for other, want in wanted.items() if want.name == key), key)
     if key not in wanted:
         raise DataError(
             f"{path} is given as {quoted(key)}, but the model reads no data of that name",

@@ -15,7 +15,9 @@ import numpy as np
 from mcmcdsl import __version__
 from mcmcdsl.data.declarations import BoundData, Size
 from mcmcdsl.errors import DataError, Source
+from mcmcdsl.runs.diagnostics import Diagnostics
 from mcmcdsl.runs.run import Moments, Run
+from mcmcdsl.runs.summary import summarise
 from mcmcdsl.storage.layout import Dataset, datasets
 from mcmcdsl.storage.origin import Origin
 from mcmcdsl.target import Axis, Floats, Variable
@@ -34,6 +36,9 @@ def write(file: BinaryIO, run: Run, origin: Origin) -> None:
     groups = datasets(run, origin)
     groups["chain_state"] = Dataset.of(["last"])
     groups["chain_state"].add("last", run.last)
+    # The table can take seconds to compute, and a moment to read.
+    groups["diagnostics"] = Dataset.of(["table"])
+    groups["diagnostics"].add("table", summarise(run).values())
     manifest = {
         "run": {name: getattr(run, name) for name in _RUN_FACTS},
         "variables": [asdict(variable) for variable in run.variables],
@@ -109,6 +114,11 @@ def read(path: Path) -> tuple[Run, Origin]:
             last=arrays("chain_state")["last"],
             **{name: manifest["run"][name] for name in _RUN_FACTS},
         )
+        if stored := arrays("diagnostics"):
+            blocks = np.split(stored["table"], np.cumsum([variable.size for variable in run.variables]))
+            for variable, block in zip(run.variables, blocks, strict=False):
+                if variable.name in run.draws:
+                    run.diagnostics[variable.name] = Diagnostics(*block.T)
         data = BoundData(
             values=arrays("constant_data"),
             sizes={name: Size(size["value"], size["origin"]) for name, size in manifest["sizes"].items()},

@@ -179,3 +179,13 @@ def test_a_small_table_does_not_import_pandas(tmp_path):
         "print(field.key, 'pandas' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["x", "False"]
+
+
+def test_a_file_is_given_under_the_name_that_the_model_uses(saved):
+    found = bind(TABLE[1:], open_sources({"mass": saved(CLEAN)}), {})
+    assert_array_equal(found.values["mass"], [1.5, np.nan, 1234.25])
+
+
+def test_small_numbers_written_out_keep_their_digits(saved):
+    values = array(saved("x\n0.000000000000000000012345\n0.00000000000123456789012345\n"), 1)
+    assert_allclose(values, [1.2345e-20, 1.23456789012345e-12], rtol=1e-15)
