@@ -88,11 +88,11 @@ def _looks_diagonal(x: Floats, g: Floats) -> bool:
     """Whether cov(x) and cov(g), equal at the optimum, differ by no more than chance or than matters."""
     residual, normal = x + g, x - g
     noise, signal = np.vecdot(residual.T, residual.T), np.vecdot(normal.T, normal.T)
-    if not (noise < 0.3 * signal).all():
+    if not (noise < 0.5 * signal).all():
         return False
     excess = x.T @ x - g.T @ g
     by_chance = noise.sum() * signal.sum() / (2 * len(x))
-    return bool(np.vdot(excess, excess) < 1.5 * by_chance + (0.05 * signal.min()) ** 2)
+    return bool(np.vdot(excess, excess) < 3 * by_chance + (0.05 * signal.min()) ** 2)
 
 
 def _fisher_optimum(x: Floats, g: Floats) -> tuple[Floats, Floats, float]:

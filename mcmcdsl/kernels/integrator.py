@@ -28,41 +28,45 @@ class Integrator(Struct):
     drift: float = 0.0
     first_energy: float = 0.0
     steps: int = 0
-    acceptance: float = 0.0  # summed over the steps; a subdivided step adds nothing
+    whole_steps: int = 0  # those that needed no subdividing
 
 
 def begin(integrator: Integrator, start: Point, time: float) -> None:
     integrator.time = time
-    integrator.drift = math.sin(time)
-    integrator.kick = math.tan(time / 2)
+    integrator.kick, integrator.drift = _coefficients(time)
     start.energy = integrator.first_energy = energy(integrator.state, start)
-    integrator.steps = 0
-    integrator.acceptance = 0.0
+    integrator.steps = integrator.whole_steps = 0
 
 
 def reverse(integrator: Integrator) -> None:
     integrator.time, integrator.kick, integrator.drift = -integrator.time, -integrator.kick, -integrator.drift
 
 
-def advance(integrator: Integrator, start: Point, end: Point) -> float:
-    """One step. Returns the weight of `end` against the trajectory's first point, or -1 if it fails."""
+def advance(integrator: Integrator, start: Point, end: Point) -> bool:
+    """One step. False if it fails, which ends the trajectory."""
     state = integrator.state
     integrator.steps += 1
     leapfrog(state, start, end, integrator.kick, integrator.drift)
     end.energy = energy(state, end)
-    whole = abs(end.energy - start.energy) <= integrator.tolerance
-    if not (whole or _subdivide(integrator, start, end)) or state.stop[0]:
-        return -1.0
-    error = end.energy - integrator.first_energy
-    if abs(error) < 1e-15 * abs(integrator.first_energy):  # rounding, far from the mode
-        error = 0.0
-    if error > _DIVERGENT_ERROR:
+    if abs(end.energy - start.energy) <= integrator.tolerance:
+        integrator.whole_steps += 1
+    elif not _subdivide(integrator, start, end):
+        return False
+    if not end.energy - integrator.first_energy < _DIVERGENT_ERROR:
         state.divergences += 1
-        return -1.0
-    weight = math.exp(-error if error > -600 else 600.0)
-    if whole:
-        integrator.acceptance += weight if weight < 1 else 1.0
-    return weight
+        return False
+    return not state.stop[0]
+
+
+def weight(integrator: Integrator, point: Point) -> float:
+    """The point's probability, against that of the trajectory's first."""
+    gain = integrator.first_energy - point.energy
+    return math.exp(gain if gain < 600 else 600.0)
+
+
+def _coefficients(time: float) -> tuple[float, float]:
+    kick = math.tan(time / 2)
+    return kick, 2 * kick / (1 + kick * kick)
 
 
 def _subdivide(integrator: Integrator, start: Point, end: Point) -> bool:
@@ -84,7 +88,7 @@ def _subdivide(integrator: Integrator, start: Point, end: Point) -> bool:
 def _settles(integrator: Integrator, start: Point, end: Point, time: float, parts: int) -> bool:
     """Takes a step in parts. True if it keeps the energy, or does so up to an edge of the support."""
     state = integrator.state
-    kick, drift = math.tan(time / parts / 2), math.sin(time / parts)
+    kick, drift = _coefficients(time / parts)
     point, before = start, start.energy
     for _ in range(parts):
         leapfrog(state, point, end, kick, drift)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from mcmcdsl.kernels.integrator import Integrator, advance, begin, reverse
+from mcmcdsl.kernels.integrator import Integrator, advance, begin, reverse, weight
 from mcmcdsl.kernels.state import (
     Point,
     State,
@@ -62,28 +62,31 @@ def nuts_transition(nuts: Nuts) -> float:
     state, integrator = nuts.state, nuts.integrator
     refresh(state)
     draw_momentum(state, state.point)
-    if nuts.duration and uniform(state.generator) > _TREE_SHARE:
-        _run_for_duration(nuts)
-    else:
-        _grow_tree(nuts)
-    return tune(state, nuts.step, integrator.acceptance / integrator.steps)
+    timed = nuts.duration > 0 and uniform(state.generator) > _TREE_SHARE
+    acceptance = _run_for_duration(nuts) if timed else _grow_tree(nuts) / integrator.steps
+    # Subdivided steps count as rejected, or they would hide a step that is too long.
+    return tune(state, nuts.step, acceptance * integrator.whole_steps / integrator.steps)
 
 
-def _run_for_duration(nuts: Nuts) -> None:
+def _run_for_duration(nuts: Nuts) -> float:
+    """Returns 1 if the end is accepted."""
     state, integrator, end = nuts.state, nuts.integrator, nuts.front
     duration = nuts.duration * (0.8 + 0.4 * uniform(state.generator))
     steps = math.ceil(duration / nuts.step.value)
     begin(integrator, state.point, duration / steps)
     start, spare = state.point, nuts.spare
     for _ in range(steps):
-        if advance(integrator, start, end) < 0:
-            return
+        if not advance(integrator, start, end):
+            return 0.0
         start, end, spare = end, spare, end
-    if accepts(state, integrator.first_energy - start.energy):
-        move_to(state, start)
+    if not accepts(state, integrator.first_energy - start.energy):
+        return 0.0
+    move_to(state, start)
+    return 1.0
 
 
-def _grow_tree(nuts: Nuts) -> None:
+def _grow_tree(nuts: Nuts) -> float:
+    """Returns the sum of its points' acceptance probabilities."""
     state, integrator, registers = nuts.state, nuts.integrator, nuts.state.registers
     front, back, spare, tree = nuts.front, nuts.back, nuts.spare, nuts.spans
     begin(integrator, state.point, nuts.step.value)
@@ -91,7 +94,7 @@ def _grow_tree(nuts: Nuts) -> None:
     _duplicate(state, state.point, back)
     _start_span(tree, front.momentum, registers)
     span_length = 3 * registers * LANES
-    tree_weight = 1.0
+    tree_weight, acceptance = 1.0, 0.0
     for depth in range(nuts.max_depth):
         if uniform(state.generator) < 0.5:
             reverse(integrator)
@@ -100,12 +103,13 @@ def _grow_tree(nuts: Nuts) -> None:
             copy(front.momentum, tree[registers * LANES :], registers)
         subtree_weight, top = 0.0, 0
         for leaf in range(1 << depth):
-            weight = advance(integrator, front, spare)
-            if weight < 0:
-                return
+            if not advance(integrator, front, spare):
+                return acceptance
             front, spare = spare, front
-            subtree_weight += weight
-            if uniform(state.generator) * subtree_weight <= weight:
+            leaf_weight = weight(integrator, front)
+            acceptance += leaf_weight if leaf_weight < 1 else 1.0
+            subtree_weight += leaf_weight
+            if uniform(state.generator) * subtree_weight <= leaf_weight:
                 copy_point(state, front, nuts.candidate)
             top += span_length
             _start_span(tree[top:], front.momentum, registers)
@@ -113,12 +117,13 @@ def _grow_tree(nuts: Nuts) -> None:
                 leaf >>= 1
                 top -= span_length
                 if _join_turns(tree[top:], registers):
-                    return
+                    return acceptance
         if uniform(state.generator) * tree_weight < subtree_weight:
             move_to(state, nuts.candidate)
         tree_weight += subtree_weight
         if _join_turns(tree, registers):
-            return
+            break
+    return acceptance
 
 
 def _duplicate(state: State, source: Point, out: Point) -> None:

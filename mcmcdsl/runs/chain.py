@@ -26,6 +26,8 @@ class Chain:
         self.workspace = target.workspace()
         self.workspace.generator[:] = seeded(np.random.SeedSequence(seed, spawn_key=(number,)))
         self.state = new_state(target, self.workspace, stop, plan.first_density)
+        self.workspace.routine(plan.joint.density if plan.joint else "density")  # compiles on this thread
+        self.record = self.workspace.routine("record")
         self.state.unadjusted = not options.accept
         self.position = self.state.point.position[: self.state.size]
         self.geometry = Geometry(np.ones(target.dim))
@@ -50,7 +52,7 @@ class Chain:
             self._use(
                 [Kernel(kind.transition, self._joint_structs[kind]), *self._sweep_kernels],
                 1,
-                kind.uses_gradient,
+                kind.density,
             )
             self._joint_in_use = kind
         return self._joint_structs[kind]
@@ -59,7 +61,7 @@ class Chain:
         """From now on applies the moves, then the walk on these coordinates, which it returns."""
         walk = new_coordinate_walk(self.state, coordinates, self.target.periods) if len(coordinates) else None
         kernels = [*self._sweep_kernels, Kernel(coordinate_transition, walk)] if walk else self._sweep_kernels
-        self._use(kernels, len(kernels), uses_gradient=False)
+        self._use(kernels, len(kernels), "density")
         self._joint_in_use = None
         return walk
 
@@ -87,12 +89,12 @@ class Chain:
 
     def own_values(self) -> Floats:
         values = np.empty(self.target.record_size)
-        self.workspace.routine("record")(self.position, values)
+        self.record(self.position, values)
         return values[: self.target.own_size]
 
-    def _use(self, kernels: list[Kernel], rated: int, uses_gradient: bool) -> None:
-        if uses_gradient != self.state.has_gradient:
-            self.state.density = callee(self.workspace.routine("gradient" if uses_gradient else "density"))
-            self.state.has_gradient = uses_gradient
+    def _use(self, kernels: list[Kernel], rated: int, density: str) -> None:
+        if (density == "gradient") != self.state.has_gradient:
+            self.state.density = callee(self.workspace.routine(density))
+            self.state.has_gradient = density == "gradient"
             self.state.known = 0
         self.cycle = new_cycle(self.state, kernels, rated)

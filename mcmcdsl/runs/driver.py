@@ -14,7 +14,7 @@ from threadpoolctl import ThreadpoolController
 from mcmcdsl.kernels.loop import STATISTICS
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
-from mcmcdsl.runs.plan import load_code, make_plan
+from mcmcdsl.runs.plan import load_kernels, make_plan
 from mcmcdsl.runs.progress import Progress
 from mcmcdsl.runs.run import Run
 from mcmcdsl.runs.sampling import Sampling, Setback
@@ -54,20 +54,18 @@ class _Driver:
 
     def run(self) -> Run:
         target, options = self.target, self.options
-        compiled_earlier, called = target.compile_seconds, time.perf_counter()
-        load_code(target, self.plan)
+        called = time.perf_counter()
+        load_kernels(target, self.plan)
         with _thread_pools().limit(limits=1):  # so that BLAS rounds alike on any number of cores
-            loaded, began = target.compile_seconds, time.perf_counter()
-            self.team.deadline = math.inf if options.draws else began + options.max_time
+            compiled_earlier, began = target.compile_seconds, time.perf_counter()
             chains = [
                 Chain(target, self.plan, options, self.seed, k, self.team.stop) for k in range(options.chains)
             ]
             self._run_chains(chains)
-            compiled_since = target.compile_seconds - loaded
-            spent = time.perf_counter() - began - compiled_since
+            spent = time.perf_counter() - began - (target.compile_seconds - compiled_earlier)
         sampling = self.sampling or Sampling(chains, self.layout, options)
         seconds = {
-            "compile": compiled_earlier + began - called + compiled_since,
+            "compile": target.compile_seconds + began - called,
             "warmup": max(0.0, spent - sampling.seconds - sampling.verdict_seconds),
             "sampling": sampling.seconds,
         }
@@ -77,6 +75,8 @@ class _Driver:
         try:
             self.report(Progress("start", None))
             place_chains(chains, self.options)
+            if not self.options.draws:
+                self.team.deadline = time.perf_counter() + self.options.max_time
             self._attempt_until_sound(chains)
         except KeyboardInterrupt:
             self.interrupted = True

@@ -14,7 +14,7 @@ from mcmcdsl.kernels.moves import sweep_transition
 from mcmcdsl.kernels.nuts import new_nuts, nuts_transition
 from mcmcdsl.kernels.rwmh import new_random_walk, rwmh_transition
 from mcmcdsl.kernels.state import State
-from mcmcdsl.native.precompiled import address
+from mcmcdsl.native.precompiled import address, native
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.target import CompiledTarget
 
@@ -25,14 +25,14 @@ class JointKernel:
 
     new: Callable[[State], Any]
     transition: Callable[[Any], float]
-    uses_gradient: bool
+    density: str  # the routine that it evaluates
     step_exponent: float = 1.0  # the kernel's step is the user's step size to this power
 
 
 JOINT_KERNELS = {
-    "rwmh": JointKernel(new_random_walk, rwmh_transition, uses_gradient=False),
-    "mala": JointKernel(new_langevin, mala_transition, uses_gradient=True, step_exponent=0.5),
-    "nuts": JointKernel(new_nuts, nuts_transition, uses_gradient=True),
+    "rwmh": JointKernel(new_random_walk, rwmh_transition, "density"),
+    "mala": JointKernel(new_langevin, mala_transition, "gradient", step_exponent=0.5),
+    "nuts": JointKernel(new_nuts, nuts_transition, "gradient"),
 }
 
 
@@ -47,7 +47,7 @@ class Plan:
     def first_density(self) -> str:
         """The routine that the first kernel evaluates."""
         first = self.explorer or self.joint
-        return "gradient" if first and first.uses_gradient else "density"
+        return first.density if first else "density"
 
 
 def make_plan(target: CompiledTarget, options: SampleOptions) -> Plan:
@@ -67,26 +67,20 @@ def make_plan(target: CompiledTarget, options: SampleOptions) -> Plan:
     return Plan(sampler, joint, explorer, tuple(notes))
 
 
-def load_code(target: CompiledTarget, plan: Plan) -> None:
-    """Compiles or loads what the run will call, before any clock or thread starts."""
-    workspace = target.workspace()
-    kernels = [kernel for kernel in (plan.joint, plan.explorer) if kernel]
-    functions: list[Any] = [record_draws, record_window, *(kernel.transition for kernel in kernels)]
-    routines = ["record", *("gradient" if kernel.uses_gradient else "density" for kernel in kernels)]
+def load_kernels(target: CompiledTarget, plan: Plan) -> None:
+    """Compiles or loads the kernels that the run will call, before any clock or thread starts."""
+    loops: list[Any] = [record_draws, record_window]
+    transitions = [kernel.transition for kernel in (plan.joint, plan.explorer) if kernel]
     if plan.explorer is JOINT_KERNELS["nuts"]:
-        functions += [climb, probe]
-    if plan.explorer is JOINT_KERNELS["rwmh"] or not plan.joint:
-        functions.append(coordinate_transition)
-        routines.append("density")
-    if (target.discrete or not plan.joint) and workspace.moves(proposals=not plan.joint):
-        functions.append(sweep_transition)
-    if plan.explorer and len(target.hierarchical):
-        functions.append(evaluate_rows)
-        routines.append("hierarchy")
-    for function in functions:
-        address(function)
-    for name in routines:
-        workspace.routine(name)
+        loops += [climb, probe, evaluate_rows] if len(target.hierarchical) else [climb, probe]
+    elif plan.explorer or not plan.joint:
+        transitions.append(coordinate_transition)
+    if target.discrete or (target.has_proposals and not plan.joint):
+        transitions.append(sweep_transition)
+    for loop in loops:
+        native(loop)
+    for transition in transitions:
+        address(transition)
 
 
 def _choose(target: CompiledTarget, options: SampleOptions) -> tuple[str, str]:

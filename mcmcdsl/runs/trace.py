@@ -151,7 +151,7 @@ def _columns(variables: list[Variable]) -> Ints:
 def _new_recorder(chain: Chain, layout: Layout) -> Recorder:
     averaged = _columns(layout.averaged)
     return Recorder(
-        routine=callee(chain.workspace.routine("record")),
+        routine=callee(chain.record),
         values=np.empty(chain.target.record_size),
         kept=layout.columns,
         kept_count=len(layout.columns),

@@ -14,7 +14,7 @@ def step(target, position, momentum, time):
     evaluate(state, start)
     integrator = Integrator(state=state, probe=probe)
     begin(integrator, start, time)
-    stood = native(advance)(integrator, start, end) >= 0
+    stood = native(advance)(integrator, start, end)
     return stood, (end.position[0], end.momentum[0]), state.evaluations - 1
 
 

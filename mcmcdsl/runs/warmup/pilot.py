@@ -98,5 +98,6 @@ class Pilot:
         recentre(window, coordinates, old, new)
         chain.workspace.centring[:, coordinates] = new
         chain.move_to(window.positions[-1])
-        chain.evaluate_again(window)
+        if chain.state.has_gradient:
+            chain.evaluate_again(window)
         self.level = window.level
