@@ -61,6 +61,12 @@ class Distribution:
     def demand_valid(self) -> None:
         self.context.emit(Demand(self.checked(ZERO)[0]))
 
+    def demand_one_kind(self) -> None:
+        """For the law of a parameter, which no sampler could move on and off a single point."""
+        if isinstance(self.law, Law) and self.law.has_atoms and not self.law.discrete:
+            cause = f"a parameter cannot be part discrete and part continuous, like this {self.node.function}"
+            raise ModelError(cause, self.node.span, "Multiply a continuous parameter by a Bernoulli one.")
+
     def subject(self, x: Value) -> Any:
         """The element or row of `x` that one law is for."""
         part = self.context.along(self.batch, x, self.node.span, self.rank)

@@ -242,6 +242,7 @@ class _Model(Expressions):
 
     def _weigh(self, parameter: Parameter, target: Value, draw: s.Draw) -> None:
         given = distribution(self, draw.distribution, target)
+        given.demand_one_kind()
         discrete = given.law.domain.discrete if isinstance(given.law, Joint) else given.law.discrete
         if discrete != parameter.domain.discrete:
             kinds = ("continuous", "discrete")

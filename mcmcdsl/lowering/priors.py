@@ -108,6 +108,7 @@ class Priors:
         target = elements(context, parameter.array, node.target)
         given = given or distribution(context, node.distribution, target)
         require_fit(given, target, f"Give it the shape: `prior {name.name}: [N] ~ ...`.")
+        given.demand_one_kind()
         whole = node.target is name and not context.frames
         self._cover(parameter, target, node.target.span)
         parameter.has_prior, parameter.fully_covered = True, parameter.fully_covered or whole

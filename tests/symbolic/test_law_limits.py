@@ -137,3 +137,22 @@ def test_an_invalid_argument_gives_density_zero():
     assert {
         law for k, law in enumerate(INVALID) if model.log_density({"case": k, "t": -1}) != -np.inf
     } == set()
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("likelihood 1 ~ Exponential(scale=0)", "rate of Exponential must be finite"),
+        ("likelihood 1 ~ StudentT(inf, t, 1)", "df of StudentT must be finite"),
+        ("likelihood 1 ~ Categorical([t, -1])", "weight of Categorical must be at least 0, but it is -1"),
+        ("likelihood 1 ~ Categorical([10 - k for k in 1..12])", "at least 0, but it is -1"),
+        ("likelihood 1 ~ OrderedLogistic(t, [2, 0])", "between cutpoints .* positive, but it is -2"),
+        ("likelihood 1 ~ Truncated(Normal(t, 1), 2, 1)", "upper bound of Truncated"),
+        ("likelihood 1 ~ Censored(Normal(t, 1), left=1, right=1)", "right flag of Censored"),
+        ("likelihood 0 ~ Gamma(t, 1)", "outside the support of Gamma"),
+        ("prior z ~ ZeroInflated(t, Normal(0, 1))", "part discrete and part continuous"),
+    ],
+)
+def test_a_mistake_that_no_parameter_could_mend_is_refused(statement, message):
+    with pytest.raises((mcmcdsl.ModelError, mcmcdsl.DataError), match=message):
+        mcmcdsl.compile(f"prior t ~ Uniform(0, 1)\n{statement}")

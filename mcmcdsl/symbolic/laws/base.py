@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
+import sympy
 from sympy import Expr
 
 from mcmcdsl.symbolic.functions import (
@@ -19,10 +20,14 @@ from mcmcdsl.symbolic.functions import (
     Or,
     XLogY,
     all_of,
+    is_finite,
     is_whole,
 )
-from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, ArgLargest, Array, Index, Select, Sum, constant
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, ArgLargest, Index, Select, Sum, constant
 from mcmcdsl.symbolic.special import LOG_TWO, Log1mExp
+from mcmcdsl.symbolic.trees import varies
+
+_SHORT = 8  # so few positions are checked one by one, as some may be data and others not
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,11 @@ class Law(ABC):
     @property
     def discrete(self) -> bool:
         return False
+
+    @property
+    def has_atoms(self) -> bool:
+        """Whether some single value has positive probability."""
+        return self.discrete
 
     @abstractmethod
     def requirements(self) -> list[Requirement]: ...
@@ -140,7 +150,12 @@ def within(x: Expr, lower: Expr, upper: Expr) -> Expr:
 
 
 def positive(**arguments: Expr) -> list[Requirement]:
-    return [Requirement(name, value, Less(0, value), "positive") for name, value in arguments.items()]
+    signs = [Requirement(name, value, Less(0, value), "positive") for name, value in arguments.items()]
+    return [*signs, *finite(**{name: value for name, value in arguments.items() if not varies(value)})]
+
+
+def finite(**arguments: Expr) -> list[Requirement]:
+    return [Requirement(name, value, is_finite(value), "finite") for name, value in arguments.items()]
 
 
 def not_negative(**arguments: Expr) -> list[Requirement]:
@@ -157,6 +172,8 @@ def probability(p: Expr) -> list[Requirement]:
 
 def for_each(size: Expr, requirements: Callable[[Expr], list[Requirement]]) -> list[Requirement]:
     """Requirements on every position up to `size`. Each quotes the value at the first that fails it."""
+    if size.is_Integer and size <= _SHORT:
+        return [each for k in range(size) for each in requirements(sympy.Integer(k + 1))]
     index = Index("k")
 
     def everywhere(each: Requirement) -> Requirement:
@@ -172,14 +189,14 @@ def for_each(size: Expr, requirements: Callable[[Expr], list[Requirement]]) -> l
 def valid_weights(weights: Vector) -> list[Requirement]:
     total = Sum.over(weights.size, weights.at)
     return [
-        *for_each(weights.size, lambda k: not_negative(weights=weights.at(k))),
-        Requirement("weights", total, Less(0, total), "positive in sum"),
+        *for_each(weights.size, lambda k: not_negative(weight=weights.at(k))),
+        Requirement("total weight", total, Less(0, total), "positive"),
     ]
 
 
 def clear_of_zero(x: Expr, shape: Expr) -> Expr:
     """Where x^(shape - 1) is finite and positive: above 0, and at 0 too if the shape is fixed at 1."""
-    return Less(0, x) if _varies(shape) else Select(Equal(shape, 1), LessEqual(0, x), Less(0, x))
+    return Less(0, x) if varies(shape) else Select(Equal(shape, 1), LessEqual(0, x), Less(0, x))
 
 
 def log_power(x: Expr, shape: Expr) -> Expr:
@@ -187,13 +204,9 @@ def log_power(x: Expr, shape: Expr) -> Expr:
     known = constant(shape)
     if known == 1:
         return ZERO
-    return (shape - 1) * Log(x) if known is not None or _varies(shape) else XLogY(shape - 1, x)
+    return (shape - 1) * Log(x) if known is not None or varies(shape) else XLogY(shape - 1, x)
 
 
 def log_share(share: Expr, rest: Expr) -> Expr:
     """log(share), for two parts of 1 that are each known to full precision."""
     return Select(Less(share, rest), Log(share), Log1p(-rest))
-
-
-def _varies(expr: Expr) -> bool:
-    return any(array.varying for array in expr.atoms(Array))

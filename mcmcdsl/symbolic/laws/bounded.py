@@ -5,8 +5,16 @@ from dataclasses import dataclass
 
 from sympy import Expr
 
-from mcmcdsl.symbolic.functions import Less, Log, Logistic, Modulo, all_of, is_finite
-from mcmcdsl.symbolic.laws.base import Law, Requirement, clear_of_zero, log_power, not_negative, positive
+from mcmcdsl.symbolic.functions import Less, Log, Logistic, Modulo, all_of
+from mcmcdsl.symbolic.laws.base import (
+    Law,
+    Requirement,
+    clear_of_zero,
+    finite,
+    log_power,
+    not_negative,
+    positive,
+)
 from mcmcdsl.symbolic.laws.noise import LOG_GAMMA, UNIFORM, VON_MISES
 from mcmcdsl.symbolic.nodes import ONE, ZERO, number
 from mcmcdsl.symbolic.special import LogArc, LogBeta, LogBetaCdf, LogScaledBessel, versine
@@ -19,8 +27,8 @@ class Uniform(Law):
 
     def requirements(self) -> list[Requirement]:
         return [
-            *(Requirement(name, bound, is_finite(bound), "finite") for name, bound in vars(self).items()),
-            Requirement("upper", self.upper, Less(self.lower, self.upper), "greater than lower"),
+            *finite(lower=self.lower, upper=self.upper),
+            Requirement("upper bound", self.upper, Less(self.lower, self.upper), "above the lower"),
         ]
 
     def support(self) -> tuple[Expr, Expr]:

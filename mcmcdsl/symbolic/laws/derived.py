@@ -58,6 +58,10 @@ class Altered(Derived):
     def discrete(self) -> bool:
         return self.law.discrete
 
+    @property
+    def has_atoms(self) -> bool:
+        return self.law.has_atoms
+
 
 @dataclass(frozen=True)
 class Truncated(Altered):
@@ -68,8 +72,8 @@ class Truncated(Altered):
     def requirements(self) -> list[Requirement]:
         first, last = self.support()
         room = LessEqual(first, last) if self.discrete else Less(first, last)
-        name, value = ("lower", self.lower) if self.upper == INF else ("upper", self.upper)
-        wording = "such that some of the distribution lies between the bounds"
+        name, value = ("lower bound", self.lower) if self.upper == INF else ("upper bound", self.upper)
+        wording = "placed so that some of the distribution is kept"
         return [*self.law.requirements(), Requirement(name, value, room, wording)]
 
     def support(self) -> tuple[Expr, Expr]:
@@ -104,7 +108,10 @@ class Censored(Altered):
 
     def requirements(self) -> list[Requirement]:
         one_side = Not(all_of(truth(self.left), truth(self.right)))
-        return [*self.law.requirements(), Requirement("right", self.right, one_side, "0 where left is set")]
+        return [
+            *self.law.requirements(),
+            Requirement("right flag", self.right, one_side, "0 where the left is set"),
+        ]
 
     def support(self) -> tuple[Expr, Expr]:
         return self.law.support()
@@ -112,7 +119,7 @@ class Censored(Altered):
     def contains(self, x: Expr) -> Expr:
         first, last = self.support()
         has_left = LessEqual(first, x) if self.discrete else Less(first, x)
-        if isinstance(self.law, Derived):
+        if self.has_atoms and not self.discrete:
             has_left = Or(has_left, self.law.contains(x))
         return self._by_flag(has_left, Less(x, last), self.law.contains(x))
 
@@ -135,6 +142,10 @@ class ZeroInflated(Altered):
 
     p: Expr
     law: Law
+
+    @property
+    def has_atoms(self) -> bool:
+        return True
 
     def requirements(self) -> list[Requirement]:
         return [*probability(self.p), *self.law.requirements()]

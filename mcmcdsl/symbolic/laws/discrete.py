@@ -18,12 +18,12 @@ from mcmcdsl.symbolic.functions import (
     Or,
     Softplus,
     XLogY,
-    is_finite,
 )
 from mcmcdsl.symbolic.laws.base import (
     Law,
     Requirement,
     Vector,
+    finite,
     for_each,
     not_negative,
     positive,
@@ -175,9 +175,9 @@ class DiscreteUniform(Discrete):
 
     def requirements(self) -> list[Requirement]:
         return [
-            *(Requirement(name, bound, is_finite(bound), "finite") for name, bound in vars(self).items()),
+            *finite(lower=self.lower, upper=self.upper),
             *whole(lower=self.lower, upper=self.upper),
-            Requirement("upper", self.upper, LessEqual(self.lower, self.upper), "at least lower"),
+            Requirement("upper bound", self.upper, LessEqual(self.lower, self.upper), "at least the lower"),
         ]
 
     def support(self) -> tuple[Expr, Expr]:
@@ -233,11 +233,11 @@ class OrderedLogistic(Discrete):
     vector_arguments = ("cutpoints",)
 
     def requirements(self) -> list[Requirement]:
-        cut = self.cutpoints.at
-        return for_each(
-            self.cutpoints.size - 1,
-            lambda k: [Requirement("cutpoints", cut(k + 1), Less(cut(k), cut(k + 1)), "increasing")],
-        )
+        def increasing(k: Expr) -> list[Requirement]:
+            low, high = self.cutpoints.at(k), self.cutpoints.at(k + 1)
+            return [Requirement("step between cutpoints", high - low, Less(low, high), "positive")]
+
+        return for_each(self.cutpoints.size - 1, increasing)
 
     def support(self) -> tuple[Expr, Expr]:
         return ONE, self.cutpoints.size + 1

@@ -35,13 +35,17 @@ class Mixture(Derived):
     def discrete(self) -> bool:
         return all(self.component(k).discrete for k in self._positions() or [Index("k")])
 
+    @property
+    def has_atoms(self) -> bool:
+        return any(self.component(k).has_atoms for k in self._positions() or [Index("k")])
+
     def requirements(self) -> list[Requirement]:
         if not (positions := self._positions()):
             components = for_each(self.weights.size, lambda k: self.component(k).requirements())
             return [*valid_weights(self.weights), *components]
         return [
-            *(each for k in positions for each in not_negative(weights=self.weights.at(k))),
-            Requirement("weights", self._total(), Less(0, self._total()), "positive in sum"),
+            *(each for k in positions for each in not_negative(weight=self.weights.at(k))),
+            Requirement("total weight", self._total(), Less(0, self._total()), "positive"),
             *(each for k in positions for each in self.component(k).requirements()),
         ]
 
