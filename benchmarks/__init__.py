@@ -1,0 +1,1 @@
+"""Benchmarks against other samplers and against ourselves. Run `python -m benchmarks --help`."""
