@@ -1,7 +1,6 @@
 """From text and data to a compiled target, by way of the cache."""
 
 import pickle
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 
 from mcmcdsl.compiled.host import PlacedLateError
 from mcmcdsl.compiled.native_target import NativeTarget
+from mcmcdsl.compiled.unit import Blueprint, MoveOutline, Unit
 from mcmcdsl.data.binding import bind
 from mcmcdsl.data.declarations import BoundData, Declaration
 from mcmcdsl.data.fields import DataSource
@@ -95,22 +95,32 @@ class Build:
         plan = make_plan(self.declarations(settings), data, self.outline.structural)
         while True:
             try:
-                return self._target(plan, data, settings), plan
+                return NativeTarget(self.source, data, _Supplier(self, plan, settings)), plan
             except PlacedLateError as late:
                 plan = plan.placing_early(late.args[0])
 
-    def _target(self, plan: Plan, data: BoundData, settings: Mapping[str, Any]) -> NativeTarget:
-        def unit(name: str) -> Any:
-            with self.locating_errors():
-                return _cached(
-                    lambda: self.compiler(plan, settings).unit(name), name, self.source.text, repr(plan)
-                )
 
-        start = time.perf_counter()
-        blueprint = _cached(
-            lambda: self.compiler(plan, settings).blueprint(), "blueprint", self.source.text, repr(plan)
-        )
-        seconds = time.perf_counter() - start
-        target = NativeTarget(self.source, blueprint, data, unit)
-        target.compile_seconds += seconds
-        return target
+class _Supplier:
+    def __init__(self, build: Build, plan: Plan, settings: Mapping[str, Any]) -> None:
+        self._build = build
+        self._plan = plan
+        self._settings = settings
+
+    def _fetch(self, what: str, make: Callable[["Compiler"], Product]) -> Product:
+        build = self._build
+        with build.locating_errors():
+            return _cached(
+                lambda: make(build.compiler(self._plan, self._settings)),
+                what,
+                build.source.text,
+                repr(self._plan),
+            )
+
+    def blueprint(self) -> Blueprint:
+        return self._fetch("blueprint", lambda compiler: compiler.blueprint())
+
+    def unit(self, name: str) -> Unit:
+        return self._fetch(f"unit {name}", lambda compiler: compiler.unit(name))
+
+    def moves(self, annealed: bool) -> tuple[MoveOutline, ...]:
+        return self._fetch(f"moves {annealed}", lambda compiler: compiler.moves(annealed))

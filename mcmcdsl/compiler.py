@@ -1,7 +1,6 @@
 """From a checked syntax tree to units of code. Importing this costs SymPy, so a cache hit never does."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 
 from mcmcdsl.codegen import llvm, python
 from mcmcdsl.codegen.listing import listing
@@ -15,7 +14,7 @@ from mcmcdsl.native.loader import compile_ir
 from mcmcdsl.plan import Plan
 from mcmcdsl.rewrites.pipeline import ALL, Rewrite, rewrite
 from mcmcdsl.routines.catalogue import ROUTINES
-from mcmcdsl.routines.proposals import ProposalMove
+from mcmcdsl.routines.moves import Moves
 from mcmcdsl.routines.smoothness import is_smooth
 from mcmcdsl.routines.validation import preparation
 from mcmcdsl.symbolic.nodes import exact_algebra
@@ -36,32 +35,35 @@ class Compiler:
     ) -> None:
         with exact_algebra():
             program = self.program = lower(source, tree, names, declarations, plan)
-            self.moves = [ProposalMove(program, each, str(k)) for k, each in enumerate(program.proposals)]
-            prepare = preparation(program, [each for move in self.moves for each in move.preparation()])
-        self._procedures: dict[str, Callable[[], Procedure | None]] = {PREPARATION: lambda: prepare}
-        self._procedures |= {name: partial(build, program) for name, build in ROUTINES.items()}
-        for move in self.moves:
-            self._procedures |= {
-                f"propose {move.name}": move.propose,
-                f"log_ratio {move.name}": move.log_ratio,
-            }
+            self._moves = Moves(program)
+            self._preparation = preparation(program, self._moves.preparation())
 
     def blueprint(self) -> Blueprint:
         program = self.program
         with exact_algebra():
             smooth = is_smooth(program)
-            moves = [
-                MoveOutline(m.name, bool(m.proposal.gradients), m.log_ratio() is None) for m in self.moves
-            ]
         return Blueprint(
             self.unit(PREPARATION),
             {program.keys[array]: numbers for array, numbers in program.literals.items()},
             tuple(map(self._quantity, sorted(program.recorded, key=lambda each: each.role != "parameter"))),
-            tuple(moves),
             tuple(each.name for each in program.unused),
+            tuple(each.name for each in program.parameters if not each.has_prior),
             smooth,
             bool(program.inits),
+            bool(program.proposals),
         )
+
+    def moves(self, annealed: bool) -> tuple[MoveOutline, ...]:
+        with exact_algebra():
+            return self._moves.outlines(annealed)
+
+    def _procedure(self, name: str) -> Procedure:
+        if name == PREPARATION:
+            return self._preparation
+        if name in ROUTINES:
+            return ROUTINES[name](self.program)
+        *prefix, kind, subject = name.split()
+        return self._moves.procedure(kind, subject, annealed=bool(prefix))
 
     def _quantity(self, recorded: Recorded) -> Quantity:
         program, array = self.program, recorded.array
@@ -76,9 +78,7 @@ class Compiler:
 
     def unit(self, name: str, native: bool = True, rewrites: Sequence[Rewrite] = ALL) -> Unit:
         with exact_algebra():
-            procedure = self._procedures[name]()
-            assert procedure
-            procedure = rewrite(procedure, rewrites)
+            procedure = rewrite(self._procedure(name), rewrites)
             code = listing(procedure, self.program, prepares=name == PREPARATION)
             module = llvm.Module(code) if native else python.Module(code)
         routines = module.routines if isinstance(module, llvm.Module) else {}
@@ -89,5 +89,5 @@ class Compiler:
             [code.keys[array] for array in code.setup.given],
             [code.keys[array] for array in code.run.given],
             procedure.faults,
-            procedure.notes,
+            code.notes,
         )

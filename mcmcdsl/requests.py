@@ -48,11 +48,11 @@ class Dependency:
 
 @dataclass(frozen=True)
 class Compute:
-    """Work on whole data arrays that NumPy does better: a function of `codegen/reductions.py`."""
+    """Work on whole data arrays that NumPy does better: a function of `compiled/reductions.py`."""
 
     function: str
-    inputs: tuple[str, ...]
-    outputs: tuple[str, ...]
+    inputs: tuple[str, ...] = ()
+    outputs: tuple[str, ...] = ()
 
 
 Request = Fault | Allocate | Note | Dependency | Compute

@@ -24,6 +24,8 @@ a state or gives NaN.
 | `draw_prior`    | free | free                   | `a`, with each element that has a prior drawn anew  |
 | `violation`     | free |                        | 0 where the density is positive; else more, falling |
 |                 |      |                        | as fewer conditions fail, and fail by less          |
+| `tilt`          | free |                        | log(target / reference); the reference sums to 1    |
+| `draw_reference`| free | free                   | an exact draw; not finite if a prior is invalid     |
 | `hierarchy`     | free | `dim` locations, then  | see `Workspace.centring`                            |
 |                 |      | `dim` log scales       |                                                     |
 """
@@ -107,7 +109,11 @@ class Move:
     local: bool = False
     needs_gradient: bool = False
     steps: Floats | None = None  # a walk's scale at each site, for warm-up to tune in place
-    written_by_user: bool = False
+    # A Gibbs draw weighs every value of one element. A walk adds step * z, for a standard normal z;
+    # on whole numbers that is rounded away from 0. The routine `log_proposal NAME` of a proposal
+    # gives log Q(b | a) at a site.
+    kind: Literal["proposal", "walk", "gibbs"] = "proposal"
+    name: str = ""
 
 
 class Workspace(Protocol):
@@ -130,11 +136,21 @@ class Workspace(Protocol):
     def moved(self) -> Floats:
         """How many positions the last `propose` wrote, then those positions, from 0."""
 
+    @property
+    def temperature(self) -> Floats:
+        """One number, the t of an annealed workspace: 0 gives the reference, and 1 the target."""
+
+    @property
+    def broad(self) -> Floats:
+        """The location (row 0) and scale (row 1) of the reference of each free coordinate, discrete ones
+        included, that has neither a prior of its own to draw from nor bounds."""
+
     def routine(self, name: str) -> Routine:
         """A routine of the table above. Its first use in a process compiles it, or loads it."""
 
     def moves(self, proposals: bool) -> list[Move]:
-        """The model's proposals, if asked for, then default moves for the discrete elements left."""
+        """Default moves for discrete elements. With `proposals`, the model's own come first, and take
+        the place of those; and continuous elements get walks where these are local."""
 
 
 class CompiledTarget(Protocol):
@@ -173,13 +189,14 @@ class CompiledTarget(Protocol):
 
     @property
     def unproposed(self) -> Ints:
-        """The continuous free coordinates that no `proposal` moves."""
+        """The continuous free coordinates that `moves(proposals=True)` leaves alone."""
 
     @property
     def compile_seconds(self) -> float:
         """Time spent so far on compiling and loading, which is not the samplers' time."""
 
-    def workspace(self) -> Workspace: ...
+    def workspace(self, annealed: bool = False) -> Workspace:
+        """If `annealed`, its densities, gradients and moves are those of reference * (target / reference)^t."""
 
     def coordinate_name(self, coordinate: int) -> str:
         """The parameter, or its element, that a free coordinate belongs to."""

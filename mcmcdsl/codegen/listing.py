@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
+from mcmcdsl.codegen.log_products import merge_logs
 from mcmcdsl.requests import Allocate, Compute, Note, Request
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.derivatives import Differentiator
@@ -44,11 +45,12 @@ class Listing:
     run: Block
     keys: dict[Array, str]
     requests: list[Request]
+    notes: tuple[str, ...]
 
 
 def listing(procedure: Procedure, program: Program, prepares: bool = False) -> Listing:
     """`prepares` says that the program's own data arrays are this procedure's to make."""
-    run = _run(procedure)
+    run, merged = _run(procedure)
     arrays = [each for each in _arrays(run) if each not in (FIRST, SECOND)]
     scratch = [each for each in arrays if each.varying and each not in WORKSPACE]
     stack = [
@@ -76,7 +78,10 @@ def listing(procedure: Procedure, program: Program, prepares: bool = False) -> L
         if isinstance(statement, Ask) and isinstance(statement.request, Compute):
             keys |= {array: f"{array.label}@{len(keys) + k}" for k, array in enumerate(fresh)}
             names = (tuple(keys[array] for array in part) for part in (statement.inputs, statement.outputs))
-            setup += [Ask(Compute(statement.request.function, *names)), *map(allocation, statement.outputs)]
+            setup += [
+                Ask(Compute(statement.request.function, *names), statement.details),
+                *map(allocation, statement.outputs),
+            ]
         else:
             setup += [*map(allocation, fresh), *_matrix_sizes([statement]), statement]
     setup += [*(allocation(array) for array in scratch if array not in stack), *_matrix_sizes(procedure.body)]
@@ -93,10 +98,12 @@ def listing(procedure: Procedure, program: Program, prepares: bool = False) -> L
         Block(run, [each for each in arrays if each not in stack], stack),
         keys,
         [leaf.request for leaf in leaves(prepared) if isinstance(leaf, Ask)],
+        procedure.notes + ("a sum of logs is one log of a product",) * merged,
     )
 
 
-def _run(procedure: Procedure) -> list[Statement]:
+def _run(procedure: Procedure) -> tuple[list[Statement], bool]:
+    """The instructions, and whether any logs were merged."""
     if procedure.slopes is None:
         scheduler = Scheduler()
         scheduler.run(procedure.body, scheduler.top)
@@ -104,8 +111,11 @@ def _run(procedure: Procedure) -> list[Statement]:
     else:
         scheduler = Differentiator(procedure.body)
         result = scheduler.gradient(procedure.result, procedure.slopes)
-    ending = Stop(f.Blend(f.IsNan(result), -INF, result))
-    return _without_unused([*scheduler.top.body, ending])
+    *body, _ = _without_unused([*scheduler.top.body, Stop(result)])
+    merged = merge_logs(body, result)
+    body, total = merged or (body, result)
+    value = Local("total")
+    return [*body, Define(value, total), Stop(f.Blend(f.IsNan(value), -INF, value))], merged is not None
 
 
 def _matrix_sizes(statements: Sequence[Statement]) -> list[Statement]:

@@ -14,7 +14,18 @@ from mcmcdsl.codegen.listing import Block, Listing
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import Array, Cell, Index, Local, constant
 from mcmcdsl.symbolic.procedure import BLAS, FIRST, GENERATOR, SECOND, SITE
-from mcmcdsl.symbolic.statements import Accumulate, Ask, Call, Define, Loop, Statement, Stop, When, leaves
+from mcmcdsl.symbolic.statements import (
+    Accumulate,
+    Ask,
+    Call,
+    Define,
+    Loop,
+    Scale,
+    Statement,
+    Stop,
+    When,
+    leaves,
+)
 
 _COMPARISONS = {"less": "olt", "less_equal": "ole", "equal": "oeq"}
 _INTRINSICS = ("floor", "ceil", "rint", "fabs", "sqrt")
@@ -24,6 +35,7 @@ _LOOP_HINTS = """\
 !1 = !{!"llvm.loop.interleave.count", i32 1}
 !2 = !{!"llvm.loop.vectorize.enable", i1 false}
 !3 = !{!"llvm.loop.unroll.disable"}
+!4 = !{!"llvm.loop.interleave.count", i32 2}
 """
 
 
@@ -130,8 +142,8 @@ class _Function:
     def loop(self, loop: Loop) -> None:
         first, last = self.whole(loop.first, saturate=True), self.whole(loop.last, saturate=True)
         start, end, step = (last, first, -1) if loop.backwards else (first, last, 1)
-        counter, hint = self.variable("i64"), 4 + len(self.module.hints)
-        self.module.hints.append(f"!{hint} = distinct !{{!{hint}, {'!0, !1' if self.hot else '!2, !3'}}}")
+        counter, hint = self.variable("i64"), 5 + len(self.module.hints)
+        self.module.hints.append(f"!{hint} = distinct !{{!{hint}, {self.hints(loop)}}}")
 
         def passes() -> None:
             label = len(self.lines)
@@ -146,6 +158,13 @@ class _Function:
 
         self.branch(self.emit(f"icmp sle i64 {first}, {last}"), passes)
 
+    def hints(self, loop: Loop) -> str:
+        if not self.hot:
+            return "!2, !3"
+        # An inlined exp or log is one long chain, so two passes at once keep the processor busy.
+        values = [leaf.value for leaf in loop.body if isinstance(leaf, Define)]
+        return "!0, !4" if any(isinstance(each, f.Exp | f.Log | f.Log1p) for each in values) else "!0, !1"
+
     def assign(self, statement: Define) -> None:
         target, value = statement.target, self.real(statement.value)
         if isinstance(target, Local) and not target.mutable:
@@ -154,10 +173,13 @@ class _Function:
         if isinstance(target, Local) and target not in self.values:
             self.values[target] = self.variable("double")
         address = self.values[target] if isinstance(target, Local) else self.address(target)
-        if isinstance(statement, Accumulate):
+        if isinstance(statement, Accumulate | Scale):
             # Only an accumulator's sum may be reordered: elsewhere that would spoil large offsets.
             flags = "reassoc contract" if isinstance(target, Local) else "contract"
-            value = self.emit(f"fadd {flags} double {self.emit(f'load double, ptr {address}')}, {value}")
+            operation = "fmul" if isinstance(statement, Scale) else "fadd"
+            value = self.emit(
+                f"{operation} {flags} double {self.emit(f'load double, ptr {address}')}, {value}"
+            )
         self.lines.append(f"store double {value}, ptr {address}")
 
     def ask(self, ask: Ask) -> None:

@@ -13,10 +13,22 @@ from mcmcdsl.codegen.listing import Block, Listing
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import Atom, Cell, Index, Local, constant
 from mcmcdsl.symbolic.procedure import BLAS, FIRST, GENERATOR, SECOND, SITE
-from mcmcdsl.symbolic.statements import Accumulate, Ask, Call, Define, Loop, Statement, Stop, When, walk
+from mcmcdsl.symbolic.statements import (
+    Accumulate,
+    Ask,
+    Call,
+    Define,
+    Loop,
+    Scale,
+    Statement,
+    Stop,
+    When,
+    walk,
+)
 from mcmcdsl.symbolic.trees import facts
 
 _SIGNS = {"less": "<", "less_equal": "<=", "equal": "=="}
+_ASSIGNMENTS = {Define: "=", Accumulate: "+=", Scale: "*="}
 _LONGEST_MERGED = 60  # characters
 
 
@@ -81,7 +93,7 @@ class _Function:
                 if len(value) <= _LONGEST_MERGED:
                     self.merged[target] = value
                     return []
-            return [f"{self.real(target)} {'+=' if isinstance(each, Accumulate) else '='} {_bare(value)}"]
+            return [f"{self.real(target)} {_ASSIGNMENTS[type(each)]} {_bare(value)}"]
         if isinstance(each, Loop):
             span = f"range({self.whole(each.first)}, {self.whole(each.last + 1)})"
             return [f"for {self.name(each.index)} in {f'reversed({span})' if each.backwards else span}:"]

@@ -75,7 +75,7 @@ class Host:
             return self._allocate(request, _count(details, request.label, request.span))
         if isinstance(request, Compute):
             function: Callable[..., Sequence[Any]] = getattr(reductions, request.function)
-            results = function(*(self.arrays[key] for key in request.inputs))
+            results = function(*(self.arrays[key] for key in request.inputs), *map(int, details))
             for key, result in zip(request.outputs, results, strict=True):
                 self.arrays[key] = _padded(np.ascontiguousarray(result, dtype=np.float64))
         elif isinstance(request, Dependency):

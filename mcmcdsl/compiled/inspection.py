@@ -58,6 +58,8 @@ def jumping_at_seam(points: Points) -> Variable | None:
             [generator.uniform(-1, 1, compiled.dim) * (1 + compiled.periods), np.ones(compiled.discrete)]
         )
         start = points.call("initialise" if compiled.has_init else "draw_prior", free, len(free))[1]
+        # Off the lattice that an `init` may give, where a neighbour's edge could fall on the seam.
+        start[: compiled.dim] += 1e-4 * compiled.periods * generator.uniform(-1, 1, compiled.dim)
         own = points.call("constrain", start, compiled.own_size)[1]
         for variable, (lower, upper) in periodic:
             for position in variable.offset + generator.permutation(variable.size)[:_SEAM_ELEMENTS]:

@@ -3,32 +3,35 @@
 import threading
 import time
 from collections.abc import Callable
+from functools import cache, cached_property
 from math import prod
+from typing import Literal, TypeVar
 
 import numpy as np
 
 from mcmcdsl.compiled.host import Host, flat_inputs, link
-from mcmcdsl.compiled.unit import Blueprint, Quantity, Unit
-from mcmcdsl.compiled.workspace import ChainWorkspace, Loaded
+from mcmcdsl.compiled.unit import Quantity, Supplier
+from mcmcdsl.compiled.workspace import ChainWorkspace, Loaded, Scheduled
 from mcmcdsl.data.declarations import BoundData
 from mcmcdsl.errors import ModelError, Source, UserError
 from mcmcdsl.limits import MAX_PARAMETERS
 from mcmcdsl.target import Axis, Floats, Ints, Variable
 
+Product = TypeVar("Product")
 _MOST_DETAILS = 256
+_MOST_WEIGHED = 64  # values of an element, for a Gibbs draw
 
 
 class NativeTarget:
-    def __init__(
-        self, source: Source, blueprint: Blueprint, data: BoundData, unit: Callable[[str], Unit]
-    ) -> None:
+    def __init__(self, source: Source, data: BoundData, supplier: Supplier) -> None:
         self.source = source
-        self.blueprint = blueprint
         self.data = data
-        self.unit = unit
+        self.supplier = supplier
         self.compile_seconds = 0.0
         self._loaded: dict[str, Loaded] = {}
         self._lock = threading.Lock()
+        self._outlines = cache(lambda annealed: self._timed(lambda: supplier.moves(annealed)))
+        blueprint = self.blueprint = self._timed(supplier.blueprint)
         self.prepared = Host(flat_inputs(data, blueprint.literals), data)
         self.prepared.set_up(blueprint.preparation, link(blueprint.preparation)["setup"])
 
@@ -49,14 +52,12 @@ class NativeTarget:
         )
         self.smooth = blueprint.smooth
         self.has_init = blueprint.has_init
-        self.has_proposals = bool(blueprint.proposals)
+        self.has_proposals = blueprint.has_proposals
         self.hierarchical: Ints = np.flatnonzero(self.prepared.arrays["hierarchical"][: self.dim])
-        self.unproposed: Ints = np.flatnonzero(self.prepared.arrays["proposed"][: self.dim] == 0)
         self.periods: Floats = np.zeros(self.dim)
         for variable in variables:
             if variable.period:
-                offset = self._whole("free", variable.name)[0]
-                self.periods[offset : offset + variable.size] = variable.period[1] - variable.period[0]
+                self.periods[self._coordinates(variable.name)] = variable.period[1] - variable.period[0]
 
     def _whole(self, topic: str, name: str = "") -> list[int]:
         return [int(number) for number in self.prepared.notes[topic, name]]
@@ -75,27 +76,58 @@ class NativeTarget:
             name: int(count[0]) for (topic, name), count in self.prepared.notes.items() if topic == "skipped"
         }
 
+    def _timed(self, compiling: Callable[[], Product]) -> Product:
+        start = time.perf_counter()
+        product = compiling()
+        self.compile_seconds += time.perf_counter() - start
+        return product
+
     def loaded(self, name: str) -> Loaded:
         with self._lock:
             if name not in self._loaded:
-                start = time.perf_counter()
-                unit = self.unit(name)
-                addresses = link(unit)
-                self.compile_seconds += time.perf_counter() - start
+                unit = self._timed(lambda: self.supplier.unit(name))
+                addresses = self._timed(lambda: link(unit))
                 host = Host(self.prepared.arrays, self.data)
                 host.set_up(unit, addresses["setup"])
                 self._loaded[name] = Loaded(unit, addresses["run"], host)
             return self._loaded[name]
 
-    def workspace(self) -> ChainWorkspace:
-        proposals = [(each, self._whole("sites", each.name)[0]) for each in self.blueprint.proposals]
-        return ChainWorkspace(self.loaded, self.dim, self.own_size, proposals)
+    def workspace(self, annealed: bool = False) -> ChainWorkspace:
+        return ChainWorkspace(self.loaded, self._schedule, (self.dim, self.discrete, self.own_size), annealed)
+
+    def _coordinates(self, name: str) -> slice:
+        offset, *shape = self._whole("free", name)
+        return slice(offset, offset + prod(shape))
+
+    def _schedule(self, proposals: bool, annealed: bool) -> list[Scheduled]:
+        with self._lock:
+            outlines = self._outlines(annealed)
+        moves = []
+        for outline in outlines:
+            if outline.kind == "proposal":
+                moves += [Scheduled("proposal", outline, self._whole("sites", outline.name)[0])] * proposals
+                continue
+            count = self.prepared.notes.get(("values", outline.name))
+            positions = np.flatnonzero(
+                self.prepared.arrays["proposed"][self._coordinates(outline.name)] * proposals == 0
+            )
+            if len(positions) and (count or (proposals and outline.local)):
+                kind: Literal["walk", "gibbs"] = "gibbs" if count and count[0] <= _MOST_WEIGHED else "walk"
+                moves.append(Scheduled(kind, outline, len(positions), positions.astype(np.float64)))
+        return moves
+
+    @cached_property
+    def unproposed(self) -> Ints:
+        left = self.prepared.arrays["proposed"] == 0
+        for move in self._schedule(proposals=True, annealed=False):
+            if move.kind != "proposal":
+                left[self._coordinates(move.outline.name)] = False
+        return np.flatnonzero(left[: self.dim])
 
     def _owner(self, coordinate: int) -> tuple[Quantity, int]:
         for parameter in self._parameters:
-            offset, *shape = self._whole("free", parameter.name)
-            if offset <= coordinate < offset + prod(shape):
-                return parameter, coordinate - offset
+            if (own := self._coordinates(parameter.name)).start <= coordinate < own.stop:
+                return parameter, coordinate - own.start
         raise IndexError(coordinate)
 
     def coordinate_name(self, coordinate: int) -> str:

@@ -1,1 +1,51 @@
-"""Work on whole data arrays that setup leaves to NumPy."""
+"""Work on whole data arrays that setup leaves to NumPy. Arrays arrive flat, and sizes follow them."""
+
+import numpy as np
+
+from mcmcdsl.target import Floats
+
+_BLOCK_CELLS = 1 << 17  # a block of the design that stays in the processor's cache
+
+
+def triangular_factor(design: Floats, width: int, rows: int, height: int) -> tuple[Floats]:
+    """R of a design held column by column, with `height` rows."""
+    return (_factor(design[: width * rows].reshape(width, rows), height),)
+
+
+def grouped_factors(
+    design: Floats, groups: Floats, width: int, rows: int, height: int, own: int, count: int
+) -> tuple[Floats, Floats]:
+    """Eliminates the first `own` columns within each group, by modified Gram-Schmidt.
+
+    Gives R of what is left of the other columns, and each group's own rows of the whole factor.
+    """
+    columns = design[: width * rows].reshape(width, rows)
+    group = groups[:rows].astype(np.intp) - 1
+    blocks = np.zeros((own, width, count))
+    for a in range(own if count else 0):
+        length = np.sqrt(np.bincount(group, columns[a] ** 2, count))
+        direction = columns[a] / np.where(length > 0, length, 1)[group]
+        blocks[a, a] = length
+        for b in range(a + 1, width):
+            blocks[a, b] = np.bincount(group, direction * columns[b], count)
+            columns[b] -= direction * blocks[a, b][group]
+    return _factor(columns[own:], height), blocks
+
+
+def _factor(columns: Floats, height: int) -> Floats:
+    width, rows = columns.shape
+    step = max(_BLOCK_CELLS // max(width, 1), 8 * width)
+    factor = np.zeros((height, width))
+    if width and rows:
+        parts = [np.linalg.qr(columns[:, start : start + step].T, mode="r") for start in range(0, rows, step)]
+        upper = np.linalg.qr(np.vstack(parts), mode="r") if len(parts) > 1 else parts[0]
+        factor[: len(upper)] = upper
+    return factor
+
+
+def passes_by_element(reads: Floats, count: int, width: int, elements: int) -> tuple[Floats, Floats]:
+    """Sorts rows of (element, loop indexes), drops repeats, and says how many come before each element's."""
+    rows = reads[: count * width].reshape(count, width)
+    rows = rows[np.argsort(rows[:, 0], kind="stable")]  # a pass's reads of one element stay together
+    rows = rows[np.diff(rows, axis=0, prepend=np.nan).any(axis=1)]
+    return np.searchsorted(rows[:, 0], np.arange(elements + 1)).astype(np.float64), rows

@@ -1,7 +1,7 @@
 """What the compiler hands over, and the cache keeps."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from mcmcdsl.errors import Span
 from mcmcdsl.requests import Fault, Request
@@ -34,9 +34,11 @@ class Quantity:
 
 @dataclass(frozen=True)
 class MoveOutline:
-    name: str
-    needs_gradient: bool
-    symmetric: bool
+    kind: Literal["proposal", "walk"]
+    name: str  # a proposal's number, or a parameter's name
+    local: bool
+    needs_gradient: bool = False
+    symmetric: bool = True
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,18 @@ class Blueprint:
     preparation: Unit
     literals: dict[str, Floats]
     quantities: tuple[Quantity, ...]
-    proposals: tuple[MoveOutline, ...]
     unused: tuple[str, ...]
+    flat: tuple[str, ...]  # the parameters with no prior
     smooth: bool
     has_init: bool
+    has_proposals: bool
+
+
+class Supplier(Protocol):
+    """Fetches from the cache, or compiles."""
+
+    def blueprint(self) -> Blueprint: ...
+
+    def unit(self, name: str) -> Unit: ...
+
+    def moves(self, annealed: bool) -> tuple[MoveOutline, ...]: ...

@@ -1,10 +1,10 @@
 """One chain's memory, and the routines bound to it."""
 
 import ctypes
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from mcmcdsl.native.random import STATE_WORDS
 from mcmcdsl.target import Floats, Move
 
 _RUN = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+_ANNEALED = ("density", "gradient", "own_density", "own_gradient", "proposal", "walk", "gibbs")
 _LINE = 8  # floats in a cache line
 
 
@@ -60,35 +61,60 @@ class BoundRoutine:
         return result
 
 
+@dataclass(frozen=True)
+class Scheduled:
+    """A move as it is applied to this data."""
+
+    kind: Literal["proposal", "walk", "gibbs"]
+    outline: MoveOutline
+    sites: int
+    positions: Floats | None = None  # within the parameter, for a default move
+
+
 class ChainWorkspace:
     def __init__(
         self,
         load: Callable[[str], Loaded],
-        dim: int,
-        own_size: int,
-        proposals: Sequence[tuple[MoveOutline, int]],
+        schedule: Callable[[bool, bool], list[Scheduled]],
+        sizes: tuple[int, int, int],
+        annealed: bool,
     ) -> None:
+        dim, discrete, own_size = sizes
         self._load = load
-        self._proposals = proposals
+        self._schedule = schedule
+        self._annealed = annealed
         self._routines: dict[str, BoundRoutine] = {}
         self.generator: NDArray[np.uint64] = np.arange(1, STATE_WORDS + 1, dtype=np.uint64)
         self.centring: Floats = np.ones((2, dim))
         self.moved: Floats = np.zeros(2 * own_size + 1)
         self.shifts: Floats = np.zeros(own_size)
+        self.temperature: Floats = np.ones(1)
+        self.broad: Floats = np.repeat([[0.0], [1.0]], dim + discrete, axis=1)
 
     def routine(self, name: str) -> BoundRoutine:
         if name not in self._routines:
-            self._routines[name] = BoundRoutine(self._load(name), lambda key: getattr(self, key))
+            self._routines[name] = self._bound(name)
         return self._routines[name]
 
+    def _bound(self, name: str, **arrays: Floats | None) -> BoundRoutine:
+        annealed = self._annealed and name.split()[0] in _ANNEALED
+        return BoundRoutine(
+            self._load(f"annealed {name}" if annealed else name), (vars(self) | arrays).__getitem__
+        )
+
     def moves(self, proposals: bool) -> list[Move]:
-        return [
-            Move(
-                sites,
-                self.routine(f"propose {outline.name}"),
-                None if outline.symmetric else self.routine(f"log_ratio {outline.name}"),
-                needs_gradient=outline.needs_gradient,
-                written_by_user=True,
-            )
-            for outline, sites in (self._proposals if proposals else ())
-        ]
+        return [self._move(each) for each in self._schedule(proposals, self._annealed)]
+
+    def _move(self, move: Scheduled) -> Move:
+        outline = move.outline
+        steps = np.ones(move.sites) if move.kind == "walk" else None
+        return Move(
+            move.sites,
+            self._bound(f"{move.kind} {outline.name}", positions=move.positions, steps=steps),
+            None if outline.symmetric else self.routine(f"log_ratio {outline.name}"),
+            local=outline.local or move.kind == "gibbs",
+            needs_gradient=outline.needs_gradient,
+            steps=steps,
+            kind=move.kind,
+            name=outline.name,
+        )

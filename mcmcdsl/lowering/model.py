@@ -68,7 +68,7 @@ class _Model(Expressions):
         for parameter in sorted(program.parameters, key=lambda each: each.domain.discrete):
             parameter.free_offset, free = free, self.size(free + prod(parameter.free_shape), parameter.span)
             program.dim = program.dim if parameter.domain.discrete else free
-        program.own_size = own
+        program.own_size, program.free_size = own, free
         program.statements = in_dependency_order(assemble(self.entries), program.gathered)
         return program
 

@@ -1,6 +1,7 @@
 """Put definitions where they are read, so that other rewrites see whole formulas and loops fuse."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 import sympy
@@ -34,6 +35,15 @@ def prune(procedure: Procedure) -> Procedure:
 
 
 def inline(procedure: Procedure) -> Procedure:
+    return _inlined(procedure, _pays)
+
+
+def inline_all(procedure: Procedure) -> Procedure:
+    """Whatever it costs the whole density: for a move that evaluates only a few of its terms."""
+    return _inlined(procedure, lambda value, _: facts(value).size <= _LARGEST)
+
+
+def _inlined(procedure: Procedure, pays: Callable[[Expr, list[Read]], bool]) -> Procedure:
     procedure = prune(procedure)
     writers = Counter(array for leaf in leaves(procedure.body) for array in leaf.written())
     pinned = {read.array for leaf in leaves(procedure.body) if isinstance(leaf, Call) for read in leaf.inputs}
@@ -60,7 +70,7 @@ def inline(procedure: Procedure) -> Procedure:
             plain = len(indices) == len(leaf.target.indices) and set(indices) == set(leaf.target.indices)
             if plain and writers[array] == 1 and facts(leaf.value).arrays.isdisjoint(written):
                 value = expand_reads(leaf.value)
-                if _pays(value, uses.get(array, [])):
+                if pays(value, uses.get(array, [])):
                     formulas[array] = replace(leaf, value=value)
     body = map_expressions(procedure.body, expand_reads)
     return prune(replace(procedure, body=body, result=expand_reads(procedure.result)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+from mcmcdsl.rewrites.gaussian import reduce_gaussian
 from mcmcdsl.rewrites.inline import inline, prune
 from mcmcdsl.rewrites.stable import stabilise
 from mcmcdsl.rewrites.sums import split_sums
@@ -12,7 +13,7 @@ from mcmcdsl.symbolic.procedure import Procedure
 Rewrite = Callable[[Procedure], Procedure]
 
 ALGEBRA: tuple[Rewrite, ...] = (inline, unroll, stabilise)
-ALL: tuple[Rewrite, ...] = (*ALGEBRA, split_sums, tabulate, prune)
+ALL: tuple[Rewrite, ...] = (*ALGEBRA, split_sums, reduce_gaussian, tabulate, prune)
 
 
 def rewrite(procedure: Procedure, rewrites: Sequence[Rewrite] = ALL) -> Procedure:

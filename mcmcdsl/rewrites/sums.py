@@ -3,6 +3,7 @@
 What is left of a term on data alone is then a sufficient statistic, which setup computes once.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import sympy
@@ -10,15 +11,41 @@ from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import INF, ONE, Index, Read, Reduction, Select, Sum
-from mcmcdsl.symbolic.procedure import Procedure
+from mcmcdsl.symbolic.procedure import TEMPERATURE, Procedure
 from mcmcdsl.symbolic.ranges import extent, never_negative
-from mcmcdsl.symbolic.trees import conjuncts, facts, nodes, varies
+from mcmcdsl.symbolic.trees import conjuncts, facts, nodes, rebuilt, varies
 
 _LONGEST_SPREAD = 40  # terms that a factor is multiplied into
 
 
 def split_sums(procedure: Procedure) -> Procedure:
     return replace(procedure, result=sympy.Add(*summands(procedure.result)))
+
+
+def map_summed(expr: Expr, change: Callable[[Sum], Expr]) -> Expr:
+    """With a function applied to each outermost sum that the result is a weighted total of."""
+    if isinstance(expr, Sum):
+        return change(expr) if varies(expr) else expr
+    if isinstance(expr, Select):
+        return (
+            Select(expr.args[0], map_summed(expr.args[1], change), expr.args[2])
+            if _is_count_of(expr) or _is_weight(expr)
+            else expr
+        )
+    return (
+        rebuilt(expr, (map_summed(arg, change) for arg in expr.args)) if expr.is_Add or expr.is_Mul else expr
+    )
+
+
+def _is_weight(choice: Select) -> bool:
+    """Whether it skips one end of the annealing path."""
+    return facts(choice.args[0]).arrays == {TEMPERATURE}
+
+
+def _is_count_of(choice: Select) -> bool:
+    """Whether all that it guards against is a sum being empty."""
+    sums = [each for each in sympy.Mul.make_args(choice.args[1]) if isinstance(each, Sum)]
+    return len(sums) == 1 and choice.args[0] == extent(*sums[0].args[2:])
 
 
 def summands(expr: Expr) -> list[Expr]:
@@ -49,6 +76,8 @@ def _is_residual(expr: Expr) -> bool:
 def _of_choice(choice: Select) -> list[Expr]:
     """A forbidden state needs no branch, since any term of -inf or NaN rules it out."""
     condition, body, otherwise = choice.args
+    if _is_weight(choice):
+        return [Select(condition, sympy.Add(*summands(body)), 0)]
     if otherwise == 0 and not varies(condition):
         return [Select(condition, term, 0) for term in summands(body)]
     if otherwise != -INF or not varies(condition) or _has_moving_index(body):

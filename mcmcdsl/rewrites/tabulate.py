@@ -57,6 +57,7 @@ def _has_slow_function(expr: Expr, index: Index) -> bool:
         and not isinstance(node, _CHEAP)
         and varies(node)
         and index in facts(node).indices
+        and facts(node).indices <= facts(expr).indices
         for node in nodes(expr)
     )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import prod
 
 from mcmcdsl.routines import failures
+from mcmcdsl.routines.annealing import Annealed, AnnealedOwn, ReferenceDrawing, annealed_density, tilt
 from mcmcdsl.routines.readings import (
     HierarchyReading,
     Initialising,
@@ -73,6 +74,14 @@ ROUTINES: dict[str, Callable[[Program], Procedure]] = {
     "initialise": _initialise,
     "draw_prior": lambda program: _effects(PriorDrawing(program)),
     "hierarchy": _hierarchy,
+    "annealed density": lambda program: annealed_density(Annealed(program)),
+    "annealed gradient": lambda program: replace(annealed_density(Annealed(program)), slopes=program.dim),
+    "annealed own_density": lambda program: annealed_density(AnnealedOwn(program)),
+    "annealed own_gradient": lambda program: replace(
+        annealed_density(AnnealedOwn(program)), slopes=program.own_size
+    ),
+    "tilt": lambda program: tilt(Annealed(program)),
+    "draw_reference": lambda program: _effects(ReferenceDrawing(program)),
     "violation": lambda program: failures.violation(density(Reading(program))),
     "locate": lambda program: failures.locate(Reading(program)),
 }

@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 import sympy
 from sympy import Expr
 
 from mcmcdsl.requests import Note
 from mcmcdsl.rewrites.pipeline import ALGEBRA, rewrite
+from mcmcdsl.routines.candidates import MOVED_COUNT, Density, change_in_density, write_candidate
 from mcmcdsl.routines.readings import OwnReading, own_window
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Periodic
-from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Read
-from mcmcdsl.symbolic.procedure import FIRST, MOVED, SECOND, SHIFTS, SITE, Procedure
+from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Read
+from mcmcdsl.symbolic.procedure import FIRST, SECOND, SHIFTS, SITE, Procedure
 from mcmcdsl.symbolic.program import Candidate, Parameter, Program, Proposal
 from mcmcdsl.symbolic.statements import (
     Accumulate,
@@ -24,15 +26,13 @@ from mcmcdsl.symbolic.statements import (
     Statement,
     expand,
     keep,
+    leaves,
     map_expressions,
     nested,
     with_own_arrays,
 )
 from mcmcdsl.symbolic.terms import summed_over, total, without_terms
-from mcmcdsl.symbolic.trees import bottom_up, conjuncts, linear
-
-_MOVED_COUNT = MOVED.window("count", (), ZERO, integer=True).at()
-_MOVED_POSITIONS = MOVED.window("positions", (INF,), ONE)
+from mcmcdsl.symbolic.trees import bottom_up, conjuncts, facts, linear, substitute
 
 
 class ProposalMove:
@@ -43,6 +43,7 @@ class ProposalMove:
         self.loops = [frame for frame in proposal.frames if isinstance(frame, Loop)]
         self.count = Array("sites", (), integer=True)
         self.sites = Array("sites", (self.count.at(), ONE * len(self.loops)), integer=True)
+        self.values = {loop.index: self.sites.at(SITE + 1, k + 1) for k, loop in enumerate(self.loops)}
         program.keys |= {self.count: f"{name} count", self.sites: f"{name} sites"}
 
     def preparation(self) -> list[Statement]:
@@ -59,7 +60,7 @@ class ProposalMove:
         ]
 
     def _at_site(self, statements: Sequence[Statement]) -> list[Statement]:
-        values = {loop.index: self.sites.at(SITE + 1, k + 1) for k, loop in enumerate(self.loops)}
+        values = self.values
 
         def pinned(statement: Statement) -> Statement:
             if isinstance(statement, Loop) and statement.index in values:
@@ -92,16 +93,36 @@ class ProposalMove:
         lets = keep(reading.statements(), lambda leaf: isinstance(leaf, Define | Call))
         return [*lets, *map_expressions(reading.statements(self._at_site(statements)), bottom_up(unwrapped))]
 
-    def propose(self) -> Procedure:
-        def writing(leaf: Statement) -> list[Statement]:
-            return (
-                write_candidate(leaf.parameter, leaf.primed.indices, leaf.draw)
-                if isinstance(leaf, Candidate)
-                else [leaf]
-            )
+    def propose(self, density: Density) -> tuple[Procedure, bool]:
+        """The routine, and whether it is local."""
 
-        body = expand(self._between(self.proposal.drawing, FIRST, SECOND), writing)
-        return Procedure([Define(_MOVED_COUNT, ZERO), *body])
+        def writing(leaf: Statement) -> list[Statement]:
+            if isinstance(leaf, Candidate):
+                return write_candidate(leaf.parameter, leaf.primed.indices, leaf.draw)
+            return [leaf]
+
+        drawing = self._between(self.proposal.drawing, FIRST, SECOND)
+        proposing = Procedure([Define(MOVED_COUNT, ZERO), *expand(drawing, writing)])
+        moved = self._moved(drawing)
+        change = change_in_density(density, moved) if moved and not self.proposal.gradients else None
+        if change is None:
+            return proposing, False
+        return replace(change, body=[*proposing.body, *change.body]), True
+
+    def _moved(self, drawing: Sequence[Statement]) -> list[tuple[Parameter, tuple[Expr, ...]]]:
+        """The first indexes of what a site moves; nothing if some of it is a whole parameter."""
+        moved = []
+        for leaf in leaves(drawing):
+            if isinstance(leaf, Candidate):
+                at_site = (substitute(index, self.values) for index in leaf.primed.indices)
+                key = tuple(takewhile(lambda index: facts(index).indices <= {SITE}, at_site))
+                if not key:
+                    return []
+                moved.append((leaf.parameter, key))
+        return moved
+
+    def log_proposal(self) -> Procedure:
+        return self._weight(FIRST, SECOND)
 
     def log_ratio(self) -> Procedure | None:
         """None if the proposal is symmetric, so that the term cancels."""
@@ -115,23 +136,6 @@ class ProposalMove:
     def _weight(self, present: Array, candidate: Array) -> Procedure:
         statements = self._between(self.proposal.weighing, present, candidate)
         return rewrite(Procedure(without_terms(statements), total(statements)), ALGEBRA)
-
-
-def write_candidate(parameter: Parameter, indices: Sequence[Expr], drawn: Expr) -> list[Statement]:
-    """Puts a value into the proposed state, and lists its position."""
-    shape, domain = parameter.array.shape, parameter.domain
-    position = ZERO
-    for index, size in zip(indices, shape, strict=True):
-        position = position * size + index - 1
-    listing = [
-        Accumulate(_MOVED_COUNT, ONE),
-        Define(_MOVED_POSITIONS.at(_MOVED_COUNT), parameter.own_offset + position),
-    ]
-    target = own_window(SECOND, parameter).at(*indices)
-    if not isinstance(domain, Periodic):
-        return [Define(target, drawn), *listing]
-    shift = own_window(SHIFTS, parameter).at(*indices)
-    return [Define(shift, drawn), Define(target, domain.value(shift)), Accumulate(shift, -target), *listing]
 
 
 def _canonical(node: Expr) -> Expr:

@@ -13,7 +13,10 @@ from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Domain, Elements, Interval, Periodic, Scratch, Tied, ValueSet
 from mcmcdsl.symbolic.laws import Law, LocationScale
 from mcmcdsl.symbolic.laws.base import within
+from mcmcdsl.symbolic.laws.bounded import Uniform
 from mcmcdsl.symbolic.laws.derived import earlier, later
+from mcmcdsl.symbolic.laws.discrete import DiscreteUniform
+from mcmcdsl.symbolic.laws.noise import UNIFORM
 from mcmcdsl.symbolic.nodes import INF, NAN, ONE, ZERO, Array, Read, Select
 from mcmcdsl.symbolic.procedure import CENTRING, FIRST, SECOND
 from mcmcdsl.symbolic.program import Declare, Parameter, Prior, Program
@@ -31,7 +34,7 @@ from mcmcdsl.symbolic.statements import (
     map_expressions,
     nested,
 )
-from mcmcdsl.symbolic.trees import conjuncts, substitute, unmarked, varies
+from mcmcdsl.symbolic.trees import conjuncts, facts, substitute, unmarked, varies
 
 
 @dataclass(frozen=True)
@@ -81,10 +84,10 @@ def log_density(law: Law, x: Expr, domain: Domain, inside: bool = False) -> Expr
     """Renormalised to the declared domain. `inside` says that x is known to be in the support."""
     conditions = [part for each in law.requirements() for part in conjuncts(each.condition) if varies(part)]
     valid = f.all_of(*conditions, ONE if inside else law.contains(x))
-    return Select(valid, law.log_formula(x) - _log_mass(domain, law), -INF)
+    return Select(valid, law.log_formula(x) - log_mass(domain, law), -INF)
 
 
-def _log_mass(domain: Domain, law: Law) -> Expr:
+def log_mass(domain: Domain, law: Law) -> Expr:
     if domain.rank or law.periodic:
         return ZERO
     if isinstance(domain, ValueSet):
@@ -93,6 +96,15 @@ def _log_mass(domain: Domain, law: Law) -> Expr:
     lower = -INF if later(domain.lower, first) == first else domain.lower
     upper = INF if earlier(domain.upper, last) == last else domain.upper
     return ZERO if (lower, upper) == (-INF, INF) else law.log_mass(lower, upper)
+
+
+def uniform_draw(domain: Domain) -> Expr:
+    """On a bounded domain of single numbers."""
+    if isinstance(domain, ValueSet):
+        return f.pick(1 + f.Floor(len(domain.values) * UNIFORM.fresh()), domain.values)
+    if domain.discrete:
+        return DiscreteUniform(f.Ceil(domain.lower), f.Floor(domain.upper)).draw()
+    return Uniform(domain.lower, domain.upper).draw()
 
 
 class Reading:
@@ -196,20 +208,23 @@ class Reading:
             return [*definitions, Term(density - log_scale, spot.prior.site)]
         value = self.value(spot)
         extra = (
-            Term(domain.log_slope(q), spot.site("jacobian"))
+            [Term(domain.log_slope(q), spot.site("jacobian"))]
             if isinstance(domain, Interval)
             else self.confine(spot)
         )
         inside = type(domain) is Interval and spot.prior is not None
-        return [Define(spot.x, value), extra, *self.prior_term(spot.prior, value, inside)]
+        return [Define(spot.x, value), *extra, *self.prior_term(spot.prior, value, inside)]
 
-    def confine(self, spot: Spot) -> Statement:
+    def confine(self, spot: Spot) -> list[Statement]:
         """A discrete value may be an index, so one outside its domain ends the routine before it is used."""
         domain, x = spot.parameter.domain_at(spot.indices), spot.x
         inside = ONE if isinstance(domain, Periodic) else domain.contains(lambda: x, ONE)
-        if domain.discrete:
-            return When([Stop(-INF)], f.Not(f.all_of(inside, within(x, *x.array.bounds))))
-        return Term(f.Barrier(inside), spot.site("domain"))
+        barrier = Term(f.Barrier(inside), spot.site("domain"))
+        if not domain.discrete:
+            return [barrier]
+        stop = When([Stop(-INF)], f.Not(f.all_of(inside, within(x, *x.array.bounds))))
+        ends = (domain.lower, domain.upper)  # local moves see only terms, and keep within fixed bounds
+        return [stop, barrier] if any(varies(end) or facts(end).indices for end in ends) else [stop]
 
     def stretch(self, spot: Spot, k: Expr) -> Expr:
         """The log of what a coordinate of a tied domain is multiplied by, to centre it."""
@@ -220,11 +235,14 @@ class Reading:
         (k,) = indices = fresh_indices([ONE])
         return nested(loops(indices, spot.parameter.free_shape[-1:]), *body(k))
 
-    def tied(self, spot: Spot, domain: Tied, x: Elements | None = None) -> list[Statement]:
-        def centred(k: Expr) -> Expr:
-            return self.free(spot)(k) * f.Exp(self.stretch(spot, k))
+    def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
+        return self.constrained(spot, domain, spot.row(spot.parameter.array), self.free(spot))
 
-        x, site = x or spot.row(spot.parameter.array), spot.site("jacobian")
+    def constrained(self, spot: Spot, domain: Tied, x: Elements, q: Elements) -> list[Statement]:
+        def centred(k: Expr) -> Expr:
+            return q(k) * f.Exp(self.stretch(spot, k))
+
+        site = spot.site("jacobian")
         statements, log_jacobian = domain.constrain(
             x, centred, spot.parameter.array.shape[-1], self.scratch(spot)
         )
@@ -264,9 +282,9 @@ class OwnReading(Reading):
         return substitute(super().resolved(expr), self.windows)
 
     def element(self, spot: Spot) -> list[Statement]:
-        return [self.confine(spot), *self.prior_term(spot.prior, spot.x)]
+        return [*self.confine(spot), *self.prior_term(spot.prior, spot.x)]
 
-    def tied(self, spot: Spot, domain: Tied, x: Elements | None = None) -> list[Statement]:
+    def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
         array = spot.parameter.array
         return [Term(f.Barrier(domain.contains(spot.row(array), array.shape[-1])), spot.site("domain"))]
 
@@ -275,7 +293,7 @@ class Unconstraining(OwnReading):
     def element(self, spot: Spot) -> list[Statement]:
         return [Define(self.free(spot, SECOND)(), self.coordinate(spot, spot.x))]
 
-    def tied(self, spot: Spot, domain: Tied, x: Elements | None = None) -> list[Statement]:
+    def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
         return self.untied(spot, domain)
 
 
@@ -289,7 +307,7 @@ class HierarchyReading(Reading):
             statements.append(Define(self.free(spot, SECOND, self.program.dim)(), f.Log(form.scale)))
         return statements
 
-    def tied(self, spot: Spot, domain: Tied, x: Elements | None = None) -> list[Statement]:
+    def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
         scale, log_scales = spot.parameter.coordinate_scale, self.free(spot, SECOND, self.program.dim)
         written = self.each_coordinate(
             spot, lambda k: [] if scale is None else [Define(log_scales(k), f.Log(scale))]
@@ -311,7 +329,7 @@ class Initialising(Reading):
         value = Select(absent, self.value(spot), start)
         return [*statements, Define(spot.x, value), Define(self.free(spot, SECOND)(), coordinate)]
 
-    def tied(self, spot: Spot, domain: Tied, x: Elements | None = None) -> list[Statement]:
+    def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
         array, start = spot.parameter.array, spot.parameter.start
         if start is None:
             copy = self.each_coordinate(
@@ -323,23 +341,24 @@ class Initialising(Reading):
         given = spot.row(start)(*indices)
         chosen = Define(spot.row(array)(*indices), Select(f.IsNan(given), unset(*indices), given))
         return [
-            *super().tied(spot, domain, unset),
+            *self.constrained(spot, domain, unset, self.free(spot)),
             *nested(loops(indices, shape), chosen),
             *self.untied(spot, domain),
         ]
 
 
 class PriorDrawing(Initialising):
-    """The start is a draw from the element's prior, if that falls inside its domain."""
+    """The start is a draw from the element's prior, or a uniform one, if that falls inside its domain."""
 
     def start(self, spot: Spot) -> tuple[list[Statement], Expr]:
-        if not (spot.prior and spot.prior.law):
+        law = spot.prior and spot.prior.law
+        if not law and f.is_finite(spot.domain.upper - spot.domain.lower) == 0:
             return [], NAN
         drawn = self.scratch_like(spot.parameter, "drawn").at(*spot.indices)
         usable = f.is_finite(self.coordinate(spot, drawn))
         if spot.domain.discrete:
             usable = spot.domain.contains(lambda: drawn, ONE)
-        return [Define(drawn, spot.prior.law.draw())], Select(usable, drawn, NAN)
+        return [Define(drawn, law.draw() if law else uniform_draw(spot.domain))], Select(usable, drawn, NAN)
 
-    def tied(self, spot: Spot, domain: Tied, x: Elements | None = None) -> list[Statement]:
+    def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
         return super().tied(replace(spot, parameter=replace(spot.parameter, start=None)), domain)

@@ -139,7 +139,7 @@ def _descriptions(program: Program) -> list[Statement]:
 
 def _coordinate_flags(program: Program) -> list[Statement]:
     """Arrays over the free coordinates: 1 where one is hierarchical, and where a proposal moves one."""
-    flags = {name: Array(name, (program.dim,)) for name in ("hierarchical", "proposed")}
+    flags = {name: Array(name, (program.free_size,)) for name in ("hierarchical", "proposed")}
     program.keys |= {array: name for name, array in flags.items()}
 
     def mark(name: str, parameter: Parameter, indices: Sequence[Expr]) -> list[Statement]:
@@ -153,7 +153,7 @@ def _coordinate_flags(program: Program) -> list[Statement]:
             return mark("hierarchical", leaf.parameter, leaf.indices)
         if isinstance(leaf, Declare) and leaf.parameter.coordinate_scale is not None:
             return mark("hierarchical", leaf.parameter, ())
-        if isinstance(leaf, Candidate) and not leaf.parameter.domain.discrete:
+        if isinstance(leaf, Candidate):
             return mark("proposed", leaf.parameter, leaf.primed.indices)
         return []
 

@@ -174,6 +174,8 @@ Blend: type[Function] = _built_in("where", np.where)
 Frozen = function("frozen", None, None, lambda x: x, definition=lambda x: x)
 # A sum that is added up before it joins another.
 Grouped = function("grouped", None, lambda x: [ONE], lambda x: x, definition=lambda x: x)
+# A value that is known to be a whole number.
+Whole = function("whole", definition=lambda x: x)
 # What a state gains in log density from a condition: 0 if it holds, else -inf.
 Barrier = function("barrier", definition=lambda condition: Blend(condition, 0, -INF))
 
@@ -230,6 +232,15 @@ def is_whole(x: Expr) -> Expr:
 def truth(x: Expr) -> Expr:
     """1 if x is not 0."""
     return x if isinstance(x, TRUTH_VALUES) else Not(Not(x))
+
+
+def indices_at(position: Expr, shape: Sequence[Expr]) -> tuple[Expr, ...]:
+    """The indexes of the element at a position from 0, in row-major order."""
+    later: list[Expr] = []
+    for size in shape[:0:-1]:
+        later.append(Modulo(position, size) + 1)
+        position = Floor(Divide(position, size))
+    return (position + 1, *later[::-1]) if shape else ()
 
 
 def pick(position: Expr, options: Sequence[Expr], first: int = 1) -> Expr:

@@ -4,7 +4,7 @@ Sums, products and whole powers are SymPy's own. Everything is a real number; a 
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import Any, ClassVar
@@ -65,6 +65,11 @@ class Array(Atom):
 
     def at(self, *indices: Expr | int) -> Expr:
         return Read(self, *indices)
+
+    @property
+    def with_base(self) -> list["Array"]:
+        """A window overlaps the other windows of its base, so touching it counts as touching that."""
+        return [self, self.view[0]] if self.view else [self]
 
     def window(self, label: str, shape: tuple[Expr, ...], offset: Expr, integer: bool = False) -> "Array":
         window = Array(label, shape, self.varying, integer)
@@ -139,6 +144,14 @@ class Read(Node):
     def _sympystr(self, printer: Any) -> str:
         indices = ", ".join(map(printer.doprint, self.indices))
         return f"{self.array.label}[{indices}]" if indices else self.array.label
+
+
+def flat_position(indices: Sequence[Expr], shape: Sequence[Expr]) -> Expr:
+    """From 0, in row-major order, among the first axes."""
+    position = ZERO
+    for index, size in zip(indices, shape, strict=False):
+        position = position * size + index - 1
+    return position
 
 
 class Cell(Read):

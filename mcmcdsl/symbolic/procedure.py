@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sympy import Expr
 
 from mcmcdsl.requests import Fault
-from mcmcdsl.symbolic.nodes import INF, ZERO, Array, Local
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Local
 from mcmcdsl.symbolic.statements import Mapper, Statement, map_expressions
 
 FIRST = Array("a", (INF,), varying=True)
@@ -17,8 +17,24 @@ CENTRING = Array("centring", (INF,), varying=True)
 MOVED = Array("moved", (INF,), varying=True)
 SHIFTS = Array("shifts", (INF,), varying=True)  # what wrapping took off each proposed value
 GENERATOR = Array("generator", (INF,), varying=True)
+POSITIONS = Array(
+    "positions", (INF,), varying=True, integer=True
+)  # of the elements that a default move visits
+STEPS = Array("steps", (INF,), varying=True)
+TEMPERATURE = Array("temperature", (ONE,), varying=True)
+BROAD = Array("broad", (INF,), varying=True)
 BLAS = Array("blas", (INF,))
-WORKSPACE = (CENTRING, MOVED, SHIFTS, GENERATOR, BLAS)  # Python knows these by their labels
+WORKSPACE = (
+    CENTRING,
+    MOVED,
+    SHIFTS,
+    GENERATOR,
+    POSITIONS,
+    STEPS,
+    TEMPERATURE,
+    BROAD,
+    BLAS,
+)  # Python knows these by their labels
 
 
 @dataclass(frozen=True)

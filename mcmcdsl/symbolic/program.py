@@ -193,4 +193,5 @@ class Program:
     skipped: dict[str, list[Expr]] = field(default_factory=dict)  # counts of missing responses, by data name
     gathered: set[Array] = field(default_factory=set)  # may be read above the statements that define them
     dim: Expr = sympy.S.Zero
+    free_size: Expr = sympy.S.Zero  # with the discrete elements
     own_size: Expr = sympy.S.Zero

@@ -1,4 +1,4 @@
-"""From nests of whole expressions to one operation a statement, each computed once and in its outermost loop."""
+"""From whole expressions to one operation a statement, each computed once, in its outermost loop."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from sympy import Expr
 from mcmcdsl.native.bisection import midpoint
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic import nodes as n
-from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Cell, Index, Local, Read, Select
+from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Cell, Index, Local, Read, Select, flat_position
 from mcmcdsl.symbolic.ranges import in_bounds
 from mcmcdsl.symbolic.statements import (
     Accumulate,
@@ -145,12 +145,8 @@ class Scheduler:
         )
 
     def cell(self, read: Read, scope: Scope, speculative: bool = False) -> Cell:
-        if isinstance(read, Cell):
-            return read
         base, start = read.array.view or (read.array, ZERO)
-        offset = ZERO
-        for index, size in zip(read.indices, read.array.shape, strict=True):
-            offset = (offset * size if offset != 0 else ZERO) + index - 1
+        offset = flat_position(read.indices, read.array.shape)
         if speculative and not in_bounds(read, scope.ranges):
             inside = f.And(f.LessEqual(0, offset), f.Less(offset, prod(read.array.shape)))
             offset, start = f.Blend(inside, start + offset, 0), ZERO

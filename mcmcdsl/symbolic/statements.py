@@ -51,7 +51,7 @@ class Define(Statement):
     speculative: bool = False  # moved out of its guards, so that its reads may be out of bounds
 
     def written(self) -> list[Array]:
-        return [self.target.array] if isinstance(self.target, Read) else []
+        return self.target.array.with_base if isinstance(self.target, Read) else []
 
     def mapped(self, change: Mapper) -> Self:
         target = self.target
@@ -66,12 +66,17 @@ class Accumulate(Define):
 
 
 @dataclass(frozen=True, eq=False)
+class Scale(Define):
+    """Multiply a local, in any order."""
+
+
+@dataclass(frozen=True, eq=False)
 class Fill(Statement):
     array: Array
     value: Expr
 
     def written(self) -> list[Array]:
-        return [self.array]
+        return self.array.with_base
 
     def mapped(self, change: Mapper) -> Self:
         return replace(self, value=change(self.value))

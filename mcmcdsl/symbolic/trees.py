@@ -27,7 +27,7 @@ class Facts:
 @lru_cache(maxsize=1 << 16)
 def facts(expr: Expr) -> Facts:
     if isinstance(expr, Array):
-        return Facts(arrays=frozenset([expr]))
+        return Facts(arrays=frozenset(expr.with_base))
     if isinstance(expr, Index):
         return Facts(random=True) if isinstance(expr, f.Token) else Facts(indices=frozenset([expr]))
     parts = [facts(arg) for arg in expr.args]
@@ -94,7 +94,7 @@ def substitute(expr: Expr, replacements: Mapping[Expr, Expr]) -> Expr:
     return visit(expr) if done else expr
 
 
-_WHOLE_VALUED = (*f.TRUTH_VALUES, f.Floor, f.Ceil, f.Round, f.Sign, n.ArgLargest, Index)
+_WHOLE_VALUED = (*f.TRUTH_VALUES, f.Floor, f.Ceil, f.Round, f.Sign, f.Whole, n.ArgLargest, Index)
 _WHOLE_FROM_WHOLE = (sympy.Add, sympy.Mul, f.Abs, f.Max, f.Min, f.Modulo, f.Wrap)
 
 

@@ -1,0 +1,147 @@
+"""The path from a reference, which can be drawn from, to the target: reference * (target / reference)^t.
+
+An element's reference is its prior if that places it; else uniform, if its domain is bounded; else a
+broad distribution of the free coordinate, whose location and scale the sampler fits.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sympy import Expr
+
+from mcmcdsl.routines.readings import OwnReading, Reading, Spot, log_mass, uniform_draw
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.domains import Interval, Periodic, Tied, ValueSet
+from mcmcdsl.symbolic.laws import Law, Truncated
+from mcmcdsl.symbolic.laws.noise import EXPONENTIAL
+from mcmcdsl.symbolic.laws.real import Logistic, Normal
+from mcmcdsl.symbolic.nodes import HALF, NAN, ZERO, ArgLargest, Select
+from mcmcdsl.symbolic.procedure import BROAD, SECOND, TEMPERATURE, Procedure
+from mcmcdsl.symbolic.statements import Define, Statement, Term, expand, keep
+from mcmcdsl.symbolic.terms import total, without_terms
+
+_SHARED = ("prior of the reference", "domain")  # the roles of terms that both ends of the path have
+
+
+def _is_bounded(spot: Spot) -> Expr:
+    return f.is_finite(spot.domain.upper - spot.domain.lower)
+
+
+class _Broad(Reading):
+    def broad(self, spot: Spot, *rest: Expr) -> Law:
+        size = self.program.free_size
+        location, scale = (self.free(spot, BROAD, shift)(*rest) for shift in (ZERO, size))
+        if not spot.domain.discrete:
+            return Normal(location, scale)
+        return Truncated(
+            Logistic(location, scale), f.Ceil(spot.domain.lower) - HALF, f.Floor(spot.domain.upper) + HALF
+        )
+
+
+class Annealed(_Broad):
+    """Adds the reference's terms to the target's, and marks those that the two share."""
+
+    def element(self, spot: Spot) -> list[Statement]:
+        statements = super().element(spot)
+        if spot.prior and spot.prior.law:
+            shared = replace(spot.prior.site, role=_SHARED[0])
+            return expand(
+                statements, lambda leaf: [replace(leaf, site=shared) if isinstance(leaf, Term) else leaf]
+            )
+        return [*statements, Term(self.reference(spot), spot.site("reference"))]
+
+    def reference(self, spot: Spot) -> Expr:
+        domain, x = spot.domain, spot.x
+        if isinstance(domain, ValueSet):
+            return -f.Log(len(domain.values))
+        if not isinstance(domain, Interval):
+            count = f.Floor(domain.upper) - f.Ceil(domain.lower) + 1
+            return Select(_is_bounded(spot), -f.Log(count), self.broad(spot).log_mass(x - HALF, x + HALF))
+        own = isinstance(self, OwnReading)
+        q = domain.coordinate(x) if own else self.free(spot)()
+        uniform, broad = -f.Log(domain.upper - domain.lower), self.broad(spot).log_formula(q)
+        slope = domain.log_slope(q)
+        return (
+            Select(_is_bounded(spot), uniform, broad - slope)
+            if own
+            else Select(_is_bounded(spot), uniform + slope, broad)
+        )
+
+    def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
+        def term(k: Expr) -> list[Statement]:
+            return [Term(self.broad(spot, k).log_formula(self.free(spot)(k)), spot.site("reference"))]
+
+        # Moves on the own scale leave a tied parameter as it is, so its reference is a constant to them.
+        return [
+            *super().tied(spot, domain),
+            *([] if isinstance(self, OwnReading) else self.each_coordinate(spot, term)),
+        ]
+
+
+class AnnealedOwn(Annealed, OwnReading):
+    pass
+
+
+def _parts(statements: Sequence[Statement]) -> tuple[Expr, Expr, Expr]:
+    """What both ends have, what only the reference has, and what only the target has."""
+
+    def part(*roles: str, among: bool = True) -> Expr:
+        return total(
+            keep(statements, lambda leaf: isinstance(leaf, Term) and (leaf.site.role in roles) == among)
+        )
+
+    return part(*_SHARED), part("reference"), part(*_SHARED, "reference", among=False)
+
+
+def annealed_density(reading: Annealed) -> Procedure:
+    """A weight of 0 skips its part, so that 0 times -inf never arises."""
+    statements, t = reading.statements(), TEMPERATURE.at(1)
+    shared, reference, target = _parts(statements)
+    result = shared + Select(1 - t, (1 - t) * reference, 0) + Select(t, t * target, 0)
+    return Procedure(without_terms(statements), result)
+
+
+def tilt(reading: Annealed) -> Procedure:
+    """log(target / reference)."""
+    statements = reading.statements()
+    _, reference, target = _parts(statements)
+    return Procedure(without_terms(statements), target - reference)
+
+
+class ReferenceDrawing(_Broad):
+    """Writes an exact draw to `b`. It is not finite where a prior's arguments turn out invalid."""
+
+    def element(self, spot: Spot) -> list[Statement]:
+        drawn = Define(spot.x, self._draw(spot))
+        return [drawn, Define(self.free(spot, SECOND)(), self.coordinate(spot, spot.x))]
+
+    def _draw(self, spot: Spot) -> Expr:
+        domain, law = spot.domain, spot.prior and spot.prior.law
+        if law and isinstance(domain, ValueSet):
+            values = domain.values
+            best = ArgLargest.over(
+                len(values), lambda k: law.log_density(f.pick(k, values)) - f.Log(EXPONENTIAL.fresh(each=k))
+            )
+            return f.pick(best, values)
+        if law:
+            declared = spot.parameter.domain_at(spot.indices)
+            drawn = (
+                law if log_mass(declared, law) == 0 else Truncated(law, declared.lower, declared.upper)
+            ).draw()
+            valid = f.all_of(*(each.condition for each in law.requirements()))
+            return Select(
+                valid,
+                declared.value(drawn) if law.periodic and isinstance(declared, Periodic) else drawn,
+                NAN,
+            )
+        broad = self.broad(spot).draw()
+        return Select(
+            _is_bounded(spot),
+            uniform_draw(domain),
+            domain.value(broad) if isinstance(domain, Interval) else f.Round(broad),
+        )
+
+    def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
+        written = self.free(spot, SECOND)
+        drawing = self.each_coordinate(spot, lambda k: [Define(written(k), self.broad(spot, k).draw())])
+        return [*drawing, *self.constrained(spot, domain, spot.row(spot.parameter.array), written)]

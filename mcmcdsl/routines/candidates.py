@@ -1,0 +1,86 @@
+"""What all moves share: writing a candidate into the proposed state, and the change that it makes."""
+
+from collections.abc import Callable, Sequence
+
+import sympy
+from sympy import Expr
+
+from mcmcdsl.routines.locality import Key, neighbourhood
+from mcmcdsl.routines.readings import own_window
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.domains import Periodic
+from mcmcdsl.symbolic.laws.base import within
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Select, Sum, flat_position
+from mcmcdsl.symbolic.procedure import FIRST, MOVED, SECOND, SHIFTS, Procedure
+from mcmcdsl.symbolic.program import Parameter
+from mcmcdsl.symbolic.statements import (
+    Accumulate,
+    Define,
+    Statement,
+    Stop,
+    When,
+    arrays_read,
+    map_expressions,
+    with_own_arrays,
+)
+from mcmcdsl.symbolic.trees import by_age, facts, substitute, varies
+
+Density = Callable[[Array], Procedure]  # on the own scale, of the state in an array
+
+MOVED_COUNT = MOVED.window("count", (), ZERO, integer=True).at()
+_MOVED_POSITIONS = MOVED.window("positions", (INF,), ONE)
+
+
+def listing(parameter: Parameter, indices: Sequence[Expr]) -> list[Statement]:
+    position = parameter.own_offset + flat_position(indices, parameter.array.shape)
+    return [Accumulate(MOVED_COUNT, ONE), Define(_MOVED_POSITIONS.at(MOVED_COUNT), position)]
+
+
+def write_candidate(parameter: Parameter, indices: Sequence[Expr], drawn: Expr) -> list[Statement]:
+    domain, target = parameter.domain_at(indices), own_window(SECOND, parameter).at(*indices)
+    if isinstance(domain, Periodic):
+        shift = own_window(SHIFTS, parameter).at(*indices)
+        wrapping = [Define(shift, drawn), Define(target, domain.value(shift)), Accumulate(shift, -target)]
+        return [*wrapping, *listing(parameter, indices)]
+    written = [Define(target, drawn), *listing(parameter, indices)]
+    if not domain.discrete:
+        return written
+    # It may be an index, so one outside its domain must go no further.
+    inside = within(target, *parameter.array.bounds)
+    if not varies(domain.upper - domain.lower):
+        inside = f.all_of(inside, domain.contains(lambda: target, ONE))
+    return [*written, When([Stop(-INF)], f.Not(inside))]
+
+
+def change_in_density(
+    density: Density, moved: Sequence[tuple[Parameter, tuple[Expr, ...]]]
+) -> Procedure | None:
+    """From the state in `a` to that in `b`, or None if it takes as much work as the whole density."""
+    near = neighbourhood(density(SECOND), [Key(own_window(SECOND, each), indices) for each, indices in moved])
+    if not near.local:
+        return None
+    before, renamed = with_own_arrays(near.body)
+    arrays = facts(near.value).arrays | arrays_read(before)
+    windows = {
+        each: FIRST.window(each.label, each.shape, each.view[1], each.integer)
+        for each in by_age(arrays)
+        if each.view and each.view[0] is SECOND
+    }
+
+    def earlier(expr: Expr) -> Expr:
+        return substitute(expr, windows)
+
+    # The present state is allowed, so what can only forbid a state is 0 there.
+    old = sum((term for term in sympy.Add.make_args(near.value) if not _only_forbids(term)), ZERO)
+    body = [*near.body, *map_expressions(before, earlier)]
+    return Procedure(body, near.value - earlier(renamed(old)), near.setup)
+
+
+def _only_forbids(expr: Expr) -> bool:
+    if isinstance(expr, Select):
+        return all(map(_only_forbids, expr.args[1:]))
+    if isinstance(expr, Sum):
+        return _only_forbids(expr.args[0])
+    if expr.is_Mul or expr.is_Add:
+        return (any if expr.is_Mul else all)(map(_only_forbids, expr.args))
+    return expr in (ZERO, INF) or isinstance(expr, f.Barrier)

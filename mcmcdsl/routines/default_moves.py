@@ -1,0 +1,93 @@
+"""The moves of elements that no proposal moves: Gibbs draws, and tuned walks."""
+
+from dataclasses import replace
+
+from sympy import Expr
+
+from mcmcdsl.routines.candidates import MOVED_COUNT, Density, change_in_density, listing, write_candidate
+from mcmcdsl.routines.locality import Key, neighbourhood
+from mcmcdsl.routines.readings import own_window, spot_of
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.domains import Interval, Periodic, ValueSet
+from mcmcdsl.symbolic.laws.noise import NORMAL, UNIFORM
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Index, Largest, Select, Sum
+from mcmcdsl.symbolic.procedure import FIRST, POSITIONS, SECOND, SITE, STEPS, Procedure
+from mcmcdsl.symbolic.program import Parameter, Prior, Program
+from mcmcdsl.symbolic.statements import Define, Loop, Statement, leaves
+
+
+def value_count(parameter: Parameter) -> Expr:
+    """How many values a Gibbs draw would weigh."""
+    if isinstance(parameter.domain, ValueSet):
+        return ONE * len(parameter.domain.values)
+    lower, upper = parameter.array.bounds
+    return f.Floor(upper) - f.Ceil(lower) + 1
+
+
+def can_walk_in_place(program: Program, parameter: Parameter) -> bool:
+    """Whether a continuous array's own scale suits a walk as well as its free coordinates do."""
+    domain = parameter.domain
+    priors = [
+        each for each in leaves(program.statements) if isinstance(each, Prior) and each.parameter is parameter
+    ]
+    plain = isinstance(domain, Periodic) or domain == Interval()
+    return plain and bool(parameter.array.shape) and all(spot_of(each).domain == domain for each in priors)
+
+
+class DefaultMove:
+    """Site k moves the element whose position in the parameter is `POSITIONS[k + 1]`."""
+
+    def __init__(self, parameter: Parameter, density: Density) -> None:
+        self.parameter = parameter
+        self.density = density
+        self.indices = f.indices_at(POSITIONS.at(SITE + 1), parameter.array.shape)
+
+    def gibbs(self) -> Procedure:
+        parameter, k = self.parameter, Index("k")
+        count, domain = value_count(parameter), parameter.domain
+        state = own_window(SECOND, parameter)
+        near = neighbourhood(self.density(SECOND), [Key(state, self.indices)])
+        weights = Array("log_weights", (count,), varying=True)
+
+        def value(position: Expr) -> Expr:
+            if isinstance(domain, ValueSet):
+                return f.pick(position, domain.values)
+            return f.Ceil(parameter.array.bounds[0]) + position - 1
+
+        weight = Define(weights.at(k), Select(f.IsNan(near.value), -INF, near.value))
+        body: list[Statement] = [
+            Loop([Define(state.at(*self.indices), value(k)), *near.body, weight], k, ONE, count)
+        ]
+        if count == 2:
+            # The draw is compared with the odds, so that its log need not wait for them.
+            drawn = 1 + f.Less(f.Log(1 / UNIFORM.fresh() - 1), weights.at(2) - weights.at(1))
+        else:
+            running, j = Array("running", (count,), varying=True), Index("j")
+            share = f.Exp(weights.at(j) - Largest.over(count, weights.at))
+            body.append(
+                Loop(
+                    [Define(running.at(j), Select(f.Less(1, j), running.at(j - 1), 0) + share)], j, ONE, count
+                )
+            )
+            threshold = UNIFORM.fresh() * running.at(count)
+            drawn = 1 + Sum.over(count - 1, lambda m: f.Less(running.at(m), threshold))
+        body += [
+            Define(state.at(*self.indices), value(drawn)),
+            Define(MOVED_COUNT, ZERO),
+            *listing(parameter, self.indices),
+        ]
+        return Procedure(body, setup=near.setup)
+
+    def walk(self) -> tuple[Procedure, bool]:
+        """The routine, and whether it is local."""
+        parameter, step = self.parameter, STEPS.at(SITE + 1) * NORMAL.fresh()
+        if parameter.domain.discrete:
+            step = f.Sign(step) * f.Ceil(f.Abs(step))
+        candidate = own_window(FIRST, parameter).at(*self.indices) + step
+        proposing = Procedure(
+            [Define(MOVED_COUNT, ZERO), *write_candidate(parameter, self.indices, candidate)]
+        )
+        change = change_in_density(self.density, [(parameter, self.indices)])
+        if change is None:
+            return proposing, False
+        return replace(change, body=[*proposing.body, *change.body]), True

@@ -1,0 +1,191 @@
+"""The part of the log density that a few elements touch, so that a local move costs local work."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import sympy
+from sympy import Expr
+
+from mcmcdsl.rewrites.inline import inline_all, prune
+from mcmcdsl.rewrites.stable import stabilise
+from mcmcdsl.rewrites.unroll import unroll
+from mcmcdsl.routines import incidence
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.nodes import INF, Array, Index, Read, Select, Sum
+from mcmcdsl.symbolic.procedure import Procedure
+from mcmcdsl.symbolic.ranges import never_negative
+from mcmcdsl.symbolic.signs import is_non_negative
+from mcmcdsl.symbolic.statements import Call, Define, Frames, Loop, Statement, When, keep, leaves, ranges_of
+from mcmcdsl.symbolic.terms import summed_over
+from mcmcdsl.symbolic.trees import facts, linear, nodes, substitute, varies
+
+
+@dataclass(frozen=True)
+class Key:
+    """The elements of an array whose first indexes are these."""
+
+    array: Array
+    indices: tuple[Expr, ...]
+
+
+@dataclass
+class Neighbourhood:
+    """`value`, after `body`, changes with the keys' elements just as the log density does."""
+
+    value: Expr = sympy.S.Zero
+    body: list[Statement] = field(default_factory=list)
+    setup: list[Statement] = field(default_factory=list)
+    local: bool = True  # whether every loop that it holds has been narrowed
+
+
+def neighbourhood(density: Procedure, keys: Sequence[Key]) -> Neighbourhood:
+    density = replace(density, body=keep(density.body, lambda leaf: isinstance(leaf, Define | Call)))
+    density = stabilise(unroll(inline_all(density)))
+    moved = {key.array for key in keys}
+    derived: set[Array] = set()
+    for leaf in 2 * list(leaves(density.body)):  # twice, for recurrences
+        if any(facts(expr).arrays & (moved | derived) for expr in leaf.expressions()):
+            derived.update(leaf.written())
+    found = Neighbourhood()
+    for frames, body in _pieces(density.result, (), moved | derived):
+        touched = None if facts(body).arrays & derived else _touched(frames, body, keys, found.setup)
+        whole = summed_over(frames, body)
+        found.local &= touched is not None or not facts(whole).reduces
+        found.value += whole if touched is None else touched
+    found.body = list(prune(replace(density, result=found.value)).body)
+    found.local &= not any(isinstance(each, Loop | Call) for each in found.body)
+    return found
+
+
+def _pieces(expr: Expr, frames: Frames, moved: set[Array]) -> Iterator[tuple[Frames, Expr]]:
+    """The innermost summands that read what moves, with the loops and conditions around them."""
+
+    def reads(part: Expr) -> bool:
+        return not facts(part).arrays.isdisjoint(moved)
+
+    if not reads(expr):
+        return
+    if expr.is_Add and (facts(expr).reduces or not frames):
+        for term in expr.args:
+            yield from _pieces(term, frames, moved)
+    elif expr.is_Add:
+        yield frames, sympy.Add(*filter(reads, expr.args))
+    elif isinstance(expr, Sum) and not varies(expr.args[2] + expr.args[3]):
+        yield from _pieces(expr.args[0], (*frames, Loop([], *expr.args[1:])), moved)
+    elif expr.is_Mul and len(factors := list(filter(reads, expr.args))) == 1:
+        rest = sympy.Mul(*(arg for arg in expr.args if arg is not factors[0]))
+        yield from ((inner, rest * body) for inner, body in _pieces(factors[0], frames, moved))
+    elif isinstance(expr, Select) and not reads(condition := expr.args[0]):
+        for test, branch in ((condition, expr.args[1]), (f.Not(condition), expr.args[2])):
+            yield from _pieces(branch, (*frames, When([], test)), moved)
+    elif (clashes := _as_sum_of_clashes(expr)) is not None:
+        yield from _pieces(clashes, frames, moved)
+    else:
+        yield frames, expr
+
+
+def _as_sum_of_clashes(expr: Expr) -> Expr | None:
+    """`inf if any(...) else 0` is the sum of an `inf` for each clash, and likewise with `all`."""
+    if not isinstance(expr, Select) or not facts(expr.args[0]).reduces:
+        return None
+    test, then, otherwise = expr.args
+    if isinstance(test, f.Not):
+        count, penalty, allowed = test.args[0], otherwise, then
+    elif isinstance(test, f.Less) and test.args[0] == 0:
+        count, penalty, allowed = test.args[1], then, otherwise
+    else:
+        return None
+
+    def penalised(part: Expr) -> Expr | None:
+        if isinstance(part, Sum):
+            inner = penalised(part.args[0])
+            return None if inner is None else Sum(inner, *part.args[1:])
+        return Select(part, penalty, 0) if is_non_negative(part) else None
+
+    return penalised(count) if penalty in (INF, -INF) and allowed == 0 and isinstance(count, Sum) else None
+
+
+def _touched(frames: Frames, body: Expr, keys: Sequence[Key], setup: list[Statement]) -> Expr | None:
+    """The sum over those passes that read a key's elements, or None if they cannot be told apart."""
+    patterns = list(dict.fromkeys(
+        (node.indices[: len(key.indices)], key.indices)
+        for node in nodes(body) if isinstance(node, Read)
+        for key in keys if node.array is key.array
+    ))  # fmt: skip
+    if any(not read or any(map(varies, read)) for read, _ in patterns):
+        return None
+    solutions = [_solve(read, key, set(ranges_of(frames))) for read, key in patterns]
+    if None in solutions:
+        return (
+            incidence.listed(frames, body, keys[0].array, keys[0].indices, setup) if len(keys) == 1 else None
+        )
+    matches = [[f.Equal(a, b) for a, b in zip(read, key, strict=True)] for read, key in patterns]
+    return sympy.Add(
+        *(_narrowed(frames, body, *solution, matches[:k]) for k, solution in enumerate(solutions) if solution)
+    )
+
+
+def _solve(
+    read: Sequence[Expr], key: Sequence[Expr], free: set[Index]
+) -> tuple[dict[Expr, Expr], list[Expr]] | None:
+    """The values of the loops' indexes at which a read is the key, and what else must hold for it to be."""
+    values: dict[Expr, Expr] = {}
+    conditions = []
+    for position, wanted in zip(read, key, strict=True):
+        indices = facts(position).indices
+        index = next(iter(indices), None)
+        if index is not None and (
+            len(indices) > 1 or index not in free or facts(linear(position - index)).indices
+        ):
+            return None
+        if index is None or index in values:
+            conditions.append(f.Equal(position, wanted))
+        else:
+            values[index] = linear(wanted - (position - index))
+    return values, conditions
+
+
+def _narrowed(
+    frames: Frames, body: Expr, values: dict[Expr, Expr], conditions: list[Expr], counted: list[list[Expr]]
+) -> Expr:
+    """With the solved loops gone, and without the passes that an earlier read has `counted`."""
+
+    def fixed(expr: Expr) -> Expr:
+        return substitute(expr, values)
+
+    kept: list[Loop | When] = [When([], f.all_of(*map(fixed, conditions)))]
+    fresh: list[Expr] = []
+    for frame in frames:
+        if isinstance(frame, When) or (isinstance(frame, Loop) and frame.index not in values):
+            kept.append(frame.mapped(fixed))
+        elif isinstance(frame, Loop):
+            for slack in (frame.index - frame.first, frame.last - frame.index):
+                _require(kept, linear(fixed(slack)))
+    ranges = ranges_of(kept)
+    for equalities in counted:
+        gaps = [linear(fixed(each.args[0] - each.args[1])) for each in equalities if each != 1 and each != 0]
+        if 0 not in equalities and not any(
+            never_negative(sign * gap - 1, ranges) for gap in gaps for sign in (1, -1)
+        ):
+            fresh.append(f.Not(f.all_of(*map(fixed, equalities))))
+    return summed_over(tuple(kept), Select(f.all_of(*fresh), fixed(body), 0))
+
+
+def _require(frames: list[Loop | When], slack: Expr) -> None:
+    """That `slack` is not negative: as an end of the loop whose index it holds, if it can be."""
+    if never_negative(slack, ranges_of(frames)):
+        return
+    holding = [
+        k for k, each in enumerate(frames) if isinstance(each, Loop) and each.index in facts(slack).indices
+    ]
+    if holding and isinstance(loop := frames[holding[-1]], Loop):
+        if loop.index not in facts(rest := linear(slack - loop.index)).indices:
+            frames[holding[-1]] = replace(loop, first=f.Max(loop.first, linear(-rest)))
+            return
+        if loop.index not in facts(rest := linear(slack + loop.index)).indices:
+            frames[holding[-1]] = replace(loop, last=f.Min(loop.last, rest))
+            return
+    position = len(frames)
+    while isinstance(frames[position - 1], Loop) and position - 1 not in holding:
+        position -= 1
+    frames.insert(position, When([], f.LessEqual(0, slack)))

@@ -1,0 +1,74 @@
+"""All of a model's moves on the own scale, and the names of their routines."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+from mcmcdsl.compiled.unit import MoveOutline
+from mcmcdsl.errors import ModelError
+from mcmcdsl.requests import Note
+from mcmcdsl.routines.annealing import AnnealedOwn, annealed_density
+from mcmcdsl.routines.catalogue import density
+from mcmcdsl.routines.default_moves import DefaultMove, can_walk_in_place, value_count
+from mcmcdsl.routines.proposals import ProposalMove
+from mcmcdsl.routines.readings import OwnReading
+from mcmcdsl.symbolic.nodes import Array
+from mcmcdsl.symbolic.procedure import Procedure
+from mcmcdsl.symbolic.program import Program
+from mcmcdsl.symbolic.statements import Ask, Statement
+
+
+class Moves:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.proposals = {
+            str(k): ProposalMove(program, each, str(k)) for k, each in enumerate(program.proposals)
+        }
+        self.parameters = {each.name: each for each in program.parameters}
+        self._proposing: Callable[[str, str, bool], tuple[Procedure, bool]] = cache(self._propose)
+
+    def preparation(self) -> list[Statement]:
+        discrete = [each for each in self.program.parameters if each.domain.discrete]
+        counts = [Ask(Note("values", each.name), (value_count(each),)) for each in discrete]
+        return [*counts, *(each for move in self.proposals.values() for each in move.preparation())]
+
+    def outlines(self, annealed: bool) -> tuple[MoveOutline, ...]:
+        """The proposals, then a walk for each parameter that may get one."""
+        found = [
+            MoveOutline(
+                "proposal",
+                name,
+                self._proposing("proposal", name, annealed)[1],
+                bool(move.proposal.gradients),
+                move.log_ratio() is None,
+            )
+            for name, move in self.proposals.items()
+        ]
+        for name, parameter in self.parameters.items():
+            if parameter.domain.discrete or can_walk_in_place(self.program, parameter):
+                found.append(MoveOutline("walk", name, self._proposing("walk", name, annealed)[1]))
+        return tuple(found)
+
+    def procedure(self, kind: str, name: str, annealed: bool) -> Procedure:
+        if kind == "log_proposal":
+            return self.proposals[name].log_proposal()
+        if kind == "log_ratio":
+            return self.proposals[name].log_ratio() or Procedure([])
+        return self._proposing(kind, name, annealed)[0]
+
+    def _propose(self, kind: str, name: str, annealed: bool) -> tuple[Procedure, bool]:
+        own_density = partial(self._density, annealed)
+        if kind == "proposal":
+            proposal = self.proposals[name].proposal
+            if annealed and any(parameter.domain.rank for parameter in proposal.primed):
+                cause = "a proposal for a vector or matrix domain cannot be annealed"
+                raise ModelError(
+                    cause, proposal.span, "Remove it, so that the parameter gets the default moves."
+                )
+            return self.proposals[name].propose(own_density)
+        move = DefaultMove(self.parameters[name], own_density)
+        return (move.gibbs(), True) if kind == "gibbs" else move.walk()
+
+    def _density(self, annealed: bool, state: Array) -> Procedure:
+        if annealed:
+            return annealed_density(AnnealedOwn(self.program, state))
+        return density(OwnReading(self.program, state))
