@@ -91,8 +91,8 @@ def _looks_diagonal(x: Floats, g: Floats) -> bool:
     if not (noise < 0.5 * signal).all():
         return False
     excess = x.T @ x - g.T @ g
-    by_chance = noise.sum() * signal.sum() / (2 * len(x))
-    return bool(np.vdot(excess, excess) < 3 * by_chance + (0.05 * signal.min()) ** 2)
+    by_chance = noise.sum() * signal.sum() / (2 * len(x)) if len(x) >= 3 * x.shape[1] + 6 else 0
+    return bool(np.vdot(excess, excess) < 4.5 * by_chance + (0.05 * signal.min()) ** 2)
 
 
 def _fisher_optimum(x: Floats, g: Floats) -> tuple[Floats, Floats, float]:

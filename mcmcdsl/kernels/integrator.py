@@ -29,6 +29,7 @@ class Integrator(Struct):
     first_energy: float = 0.0
     steps: int = 0
     whole_steps: int = 0  # those that needed no subdividing
+    met_edge: bool = False  # whether the last step left the support
 
 
 def begin(integrator: Integrator, start: Point, time: float) -> None:
@@ -36,6 +37,7 @@ def begin(integrator: Integrator, start: Point, time: float) -> None:
     integrator.kick, integrator.drift = _coefficients(time)
     start.energy = integrator.first_energy = energy(integrator.state, start)
     integrator.steps = integrator.whole_steps = 0
+    integrator.met_edge = False
 
 
 def reverse(integrator: Integrator) -> None:
@@ -51,6 +53,7 @@ def advance(integrator: Integrator, start: Point, end: Point) -> bool:
     if abs(end.energy - start.energy) <= integrator.tolerance:
         integrator.whole_steps += 1
     elif not _subdivide(integrator, start, end):
+        integrator.met_edge = end.log_density == -math.inf
         return False
     if not end.energy - integrator.first_energy < _DIVERGENT_ERROR:
         state.divergences += 1

@@ -28,6 +28,7 @@ MAX_DEPTH = 10
 LONGEST_STEP = 0.9  # a U-turn is seen only if half a period takes several steps
 
 _TREE_SHARE = 0.1
+_EDGE_ACCEPTANCE = 0.7  # so that the step shrinks only if most first steps leave the support
 
 
 class Nuts(Struct):
@@ -63,9 +64,13 @@ def nuts_transition(nuts: Nuts) -> float:
     refresh(state)
     draw_momentum(state, state.point)
     timed = nuts.duration > 0 and uniform(state.generator) > _TREE_SHARE
-    acceptance = _run_for_duration(nuts) if timed else _grow_tree(nuts) / integrator.steps
+    acceptance = _run_for_duration(nuts) if timed else _grow_tree(nuts)
+    steps = integrator.steps - integrator.met_edge  # shorter steps would meet the edge too
+    if steps == 0:
+        tune(state, nuts.step, _EDGE_ACCEPTANCE)
+        return 0.0
     # Subdivided steps count as rejected, or they would hide a step that is too long.
-    return tune(state, nuts.step, acceptance * integrator.whole_steps / integrator.steps)
+    return tune(state, nuts.step, acceptance / (1 if timed else steps) * integrator.whole_steps / steps)
 
 
 def _run_for_duration(nuts: Nuts) -> float:

@@ -55,8 +55,8 @@ class Sampling:
         length, growth = options.draws or FIRST_DRAWS, 1.0
         while True:
             self._extend(length, team, report)
-            if Setback.DIVERGING in curable and self._diverging():
-                return Setback.DIVERGING
+            if self._diverging():
+                return Setback.DIVERGING if Setback.DIVERGING in curable else None
             if options.draws or not options.accept:
                 return None
             shortfall = self.verdict.shortfall(options.ess)
@@ -108,6 +108,8 @@ class Sampling:
         if self.verdict.chains_are_apart():
             return [f"The chains sit in separate modes of `{name}`, and more draws cannot weigh those."]
         evaluations = sum(chain.state.evaluations for chain in self.chains)
+        if self.chains[0].plan.sampler == "nuts":  # its long trajectories count as many iterations
+            growth *= self.trace.statistics(("n_steps",))["n_steps"].mean() / (10 * self.trace.thin)
         if growth > _MOST_GROWTH**2 and evaluations > _HOPELESS_EVALUATIONS:
             return [f"`{name}` still drifts after a very long run: the posterior may be improper."]
         return []

@@ -10,6 +10,7 @@ import numpy as np
 from mcmcdsl.kernels.centring import fit_centring, recentre
 from mcmcdsl.kernels.coordinate_walk import CoordinateWalk
 from mcmcdsl.kernels.moves import Sweep
+from mcmcdsl.kernels.state import apply
 from mcmcdsl.kernels.window import Window
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
@@ -20,7 +21,8 @@ MOST_WINDOWS = 40
 _WINDOW_VALUES = 1 << 22  # longer windows are thinned to this many numbers
 _LEARNING_SHARE = 0.85  # of a given warm-up; the rest tunes the step
 _SETTLING_SWEEPS = 25
-_FAR = 1e30
+_FAR = 1e6
+_FARTHEST = 1e70
 
 
 class Drifting(Exception):
@@ -70,8 +72,7 @@ class Pilot:
         window = chain.observe(rows, iterations // rows, after)
         self.iterations += iterations // rows * rows
         self.level = window.level
-        if chain.state.dim and not (distances := np.abs(window.continuous[-1])).max() < _FAR:
-            raise Drifting(chain.target.coordinate_name(int(distances.argmax())))
+        self._refuse_drift(window)
         return window
 
     def settle(self, walks: Sequence[CoordinateWalk | Sweep]) -> None:
@@ -101,3 +102,17 @@ class Pilot:
         if chain.state.has_gradient:
             chain.evaluate_again(window)
         self.level = window.level
+
+    def _refuse_drift(self, window: Window) -> None:
+        """A chain that is far out is drifting if there is as much mass much further along."""
+        chain, distances = self.chain, np.abs(window.continuous[-1])
+        distance = distances.max(initial=0)
+        if distance < _FAR:
+            return
+        if distance < _FARTHEST:
+            further, factor = chain.position.copy(), _FARTHEST / distance
+            further[: len(distances)][distances > math.sqrt(distance)] *= factor
+            log_density = apply(chain.state.density, further, np.empty(len(distances)))
+            if not log_density + math.log(factor) > window.log_densities[-1] - 1:
+                return
+        raise Drifting(chain.target.coordinate_name(int(distances.argmax())))

@@ -17,6 +17,7 @@ _RESOLVED_ASPECT = 1e3  # beyond this, one round of probes cannot measure the cu
 _FLAT_ASPECT = 1e12
 _NEAR_NORMAL = 0.7  # the mean agreement above which trajectories get a set duration
 _DURATION = 2.0  # past a quarter period, so that draws are antithetic, but their squares barely correlate
+_LONGEST_CIRCLING = 16
 _STRIDES = 20
 _LEAST_GAIN = 3  # for each dimension; less is what a dive into a funnel gains
 
@@ -28,8 +29,8 @@ def learn_with_gradients(pilot: Pilot) -> None:
     nuts.step.acceptance, nuts.integrator.most_parts = care.acceptance, care.most_parts
     if not care.window:
         _climb(pilot)
-    nuts.integrator.tolerance = math.inf  # on the way in, large falls in energy are welcome
-    fitted, learned_from = chain.geometry, 0 if chain.learns_centring else SHORT_WINDOW
+    nuts.integrator.tolerance = 1e300  # on the way in, large falls in energy are welcome
+    fitted, learned_from = chain.geometry, 0 if chain.learns_centring else SHORT_WINDOW // 2
     for fits in range(MOST_WINDOWS):
         if not pilot.affords(SHORT_WINDOW):
             break
@@ -44,7 +45,7 @@ def learn_with_gradients(pilot: Pilot) -> None:
                 if pilot.options.sampler == "auto" and fit.mean() > _NEAR_NORMAL and not care.window:
                     nuts.duration = _DURATION
                 break
-            length = int(2.5 * learned_from) if fits else SHORT_WINDOW
+            length = max(SHORT_WINDOW, int(2.5 * learned_from)) if fits else SHORT_WINDOW
         if length > SHORT_WINDOW:
             if not pilot.affords(length - SHORT_WINDOW):
                 break
@@ -58,6 +59,8 @@ def learn_with_gradients(pilot: Pilot) -> None:
             _climb(pilot)
             fitted = chain.geometry
     nuts.max_depth, nuts.integrator.tolerance = MAX_DEPTH, TOLERANCE
+    if chain.periods is not None and not care.window:  # a trajectory round a circle may never turn back
+        nuts.max_depth = min(MAX_DEPTH, math.ceil(math.log2(_LONGEST_CIRCLING / nuts.step.value)))
 
 
 def _draws_needed(fit: np.ndarray) -> float:
