@@ -164,6 +164,9 @@ class Fit:
         return self.save_to(Destination.checked(path, force))
 
     def save_to(self, destination: Destination) -> Path:
+        for name in self.run.draws:
+            if not re.fullmatch(r"[^\W\d]\w*", name) and not name.isidentifier():
+                raise ModelError(f"cannot save the unnamed quantity `{name}`", fix=f'Add it as "p = {name}".')
         self.output = destination.write(self.run, self.origin)
         return self.output
 

@@ -83,3 +83,10 @@ def test_a_bad_expression_is_shown_as_it_was_typed(fit):
     with pytest.raises(mcmcdsl.ModelError, match=r"<expect>:1:5: .*\n    1 \+ z\n        \^"):
         fit.expect("1 + z")
     assert "NaN" in fit.with_quantity("log(x[1] - 3)").problems[0]
+
+
+def test_an_added_quantity_needs_a_name_to_be_saved(fit, tmp_path):
+    with pytest.raises(mcmcdsl.ModelError, match="unnamed"):
+        fit.with_quantity("-x[1] / 2").save(tmp_path / "run.csv")
+    opened = mcmcdsl.open_run(fit.with_quantity("half = x[1] / 2").save(tmp_path / "run.nc"))
+    np.testing.assert_array_equal(opened["half"], fit["x"][..., 0] / 2)

@@ -50,9 +50,10 @@ def write(file: BinaryIO, run: Run, origin: Origin) -> None:
     }
     with h5py.File(file, "w", track_order=True) as root:
         manifest["arrays"] = {name: _write_group(root, name, dataset) for name, dataset in groups.items()}
-        text = json.dumps(manifest, default=lambda value: np.asarray(value).tolist())
-        root.attrs.update(mcmcdsl_format=FORMAT, mcmcdsl_checksum=zlib.crc32(text.encode()))
-        root.attrs["mcmcdsl_manifest"] = text
+        text = json.dumps(manifest, default=lambda value: np.asarray(value).tolist()).encode()
+        root.attrs.update(mcmcdsl_format=FORMAT, mcmcdsl_checksum=zlib.crc32(text))
+        # Of fixed length: HDF5 can loop for ever on a damaged string of variable length.
+        root.attrs["mcmcdsl_manifest"] = np.bytes_(text)
 
 
 def _write_group(root: Any, name: str, dataset: Dataset) -> dict[str, dict[str, Any]]:
@@ -96,8 +97,8 @@ def read(path: Path) -> tuple[Run, Origin]:
                 f"{path} has format {found}, from a newer mcmcdsl; this one reads format {FORMAT}",
                 fix="Upgrade mcmcdsl.",
             )
-        text = root.attrs["mcmcdsl_manifest"]
-        if zlib.crc32(text.encode()) != root.attrs["mcmcdsl_checksum"]:
+        text = np.bytes_(root.attrs["mcmcdsl_manifest"])
+        if zlib.crc32(text) != root.attrs["mcmcdsl_checksum"]:
             raise ValueError("its manifest fails its checksum")
         manifest = json.loads(text)
 

@@ -71,6 +71,13 @@ def test_netcdf_keeps_everything(run, tmp_path):
     assert (origin.source, origin.settings) == (ORIGIN.source, ORIGIN.settings)
 
 
+def test_a_long_model_is_kept(run, tmp_path):
+    origin = replace(ORIGIN, source=Source("# é\n" * 100_000))
+    path = Destination.checked(tmp_path / "run.nc").write(run, origin)
+    assert read_run(path)[1].source == origin.source
+    assert "σ" in arviz.from_netcdf(path).posterior
+
+
 def test_a_run_without_draws_can_be_saved(run, tmp_path):
     run.draws = {name: values[:, :0] for name, values in run.draws.items()}
     run.stats = {name: values[:, :0] for name, values in run.stats.items()}
