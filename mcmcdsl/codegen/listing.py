@@ -119,7 +119,11 @@ def _run(procedure: Procedure) -> tuple[list[Statement], bool]:
 
 
 def _matrix_sizes(statements: Sequence[Statement]) -> list[Statement]:
-    return [Ask(Note("matrix"), leaf.sizes) for leaf in leaves(statements) if isinstance(leaf, Call)]
+    return [
+        Ask(Note("matrix"), leaf.sizes)
+        for leaf in leaves(statements)
+        if isinstance(leaf, Call) and leaf.primitive.adjoint
+    ]
 
 
 def _base(array: Array) -> Array:

@@ -1,9 +1,12 @@
 """Work on whole data arrays that setup leaves to NumPy. Arrays arrive flat, and sizes follow them."""
 
+import math
+
 import numpy as np
 
 from mcmcdsl.target import Floats
 
+_FEWEST_REPEATS = 16
 _BLOCK_CELLS = 1 << 17  # a block of the design that stays in the processor's cache
 
 
@@ -49,3 +52,25 @@ def passes_by_element(reads: Floats, count: int, width: int, elements: int) -> t
     rows = rows[np.argsort(rows[:, 0], kind="stable")]  # a pass's reads of one element stay together
     rows = rows[np.diff(rows, axis=0, prepend=np.nan).any(axis=1)]
     return np.searchsorted(rows[:, 0], np.arange(elements + 1)).astype(np.float64), rows
+
+
+def distinct_rows(table: Floats, width: int, rows: int, keys: int) -> tuple[Floats, Floats]:
+    """How many distinct rows the first `keys` columns have, and those rows with the other columns summed.
+
+    It gives none if there are too many for merging to pay.
+    """
+    columns = table[: width * rows].reshape(width, rows)
+    # Among so many rows, about 50 are repeats if each occurs twice.
+    chosen = np.random.default_rng(0).choice(rows, min(rows, 10 * math.isqrt(rows)), replace=False)
+    sample = columns[:keys, chosen]
+    with np.errstate(all="ignore"):
+        mixed = np.sort(np.sqrt(np.arange(2.0, keys + 2)) @ sample)
+    if np.count_nonzero(mixed[1:] == mixed[:-1]) >= _FEWEST_REPEATS:
+        order = np.lexsort(columns[:keys])
+        ordered = columns.take(order, axis=1)
+        bits = ordered[:keys].view(np.int64)
+        starts = np.flatnonzero(np.r_[True, (bits[:, 1:] != bits[:, :-1]).any(axis=0)])
+        if 2 * len(starts) <= rows:
+            summed = np.add.reduceat(ordered[keys:], starts, axis=1)
+            return np.array([len(starts)], np.float64), np.vstack([ordered[:keys, starts], summed])
+    return np.zeros(1), np.zeros(0)

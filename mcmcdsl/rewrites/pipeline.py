@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from mcmcdsl.rewrites.cutoffs import use_cells
 from mcmcdsl.rewrites.gaussian import reduce_gaussian
 from mcmcdsl.rewrites.inline import inline, prune
+from mcmcdsl.rewrites.repeats import merge_repeats
 from mcmcdsl.rewrites.stable import stabilise
 from mcmcdsl.rewrites.sums import split_sums
 from mcmcdsl.rewrites.tabulate import tabulate
@@ -13,7 +15,7 @@ from mcmcdsl.symbolic.procedure import Procedure
 Rewrite = Callable[[Procedure], Procedure]
 
 ALGEBRA: tuple[Rewrite, ...] = (inline, unroll, stabilise)
-ALL: tuple[Rewrite, ...] = (*ALGEBRA, split_sums, reduce_gaussian, tabulate, prune)
+ALL: tuple[Rewrite, ...] = (*ALGEBRA, use_cells, split_sums, reduce_gaussian, merge_repeats, tabulate, prune)
 
 
 def rewrite(procedure: Procedure, rewrites: Sequence[Rewrite] = ALL) -> Procedure:

@@ -61,6 +61,8 @@ def _power(node: Expr) -> Expr:
     base, exponent = node.args
     if isinstance(base, f.Sqrt) and exponent % 2 == 0 and is_non_negative(base.args[0]):
         return base.args[0] ** (exponent // 2)
+    if isinstance(base, f.Exp) and exponent < 0 and facts(base).indices:
+        return f.Exp(exponent * base.args[0])
     offset, rest = base.as_coeff_Add()
     if exponent < 0 and offset == 1 and isinstance(rest, f.Exp):
         return f.Logistic(-rest.args[0]) ** -exponent

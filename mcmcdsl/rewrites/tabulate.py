@@ -9,29 +9,25 @@ from dataclasses import replace
 
 from sympy import Expr
 
-from mcmcdsl.symbolic import functions as f
+from mcmcdsl.rewrites.costs import is_costly, is_slow_function
+from mcmcdsl.symbolic.functions import Not
 from mcmcdsl.symbolic.nodes import Array, Index, Least, Read, Reduction, Select, Sum
 from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.ranges import extent
-from mcmcdsl.symbolic.statements import Call, Define, Loop, Nest, Statement, arrays_written, nested
+from mcmcdsl.symbolic.statements import (
+    Call,
+    Define,
+    Loop,
+    Nest,
+    Statement,
+    When,
+    arrays_read,
+    arrays_written,
+    nested,
+)
 from mcmcdsl.symbolic.trees import facts, is_integral, linear, nodes, rebuilt, varies
 
 Loops = tuple[Loop, ...]
-_CHEAP = (
-    *f.TRUTH_VALUES,
-    f.Abs,
-    f.Max,
-    f.Min,
-    f.Floor,
-    f.Ceil,
-    f.Round,
-    f.Sign,
-    f.Blend,
-    f.Grouped,
-    f.Frozen,
-    f.Times,
-    f.Barrier,
-)
 
 
 def tabulate(procedure: Procedure) -> Procedure:
@@ -43,18 +39,10 @@ def tabulate(procedure: Procedure) -> Procedure:
     return changed.noting("work on data alone is done once") if tables.setup else changed
 
 
-def _is_costly(expr: Expr) -> bool:
-    return facts(expr).reduces or any(
-        (isinstance(node, f.Function) and not isinstance(node, _CHEAP)) or (node.is_Pow and node.exp < 0)
-        for node in nodes(expr)
-    )
-
-
 def _has_slow_function(expr: Expr, index: Index) -> bool:
     """Whether a loop over the index gains much from vectorising."""
     return any(
-        isinstance(node, f.Function)
-        and not isinstance(node, _CHEAP)
+        is_slow_function(node)
         and varies(node)
         and index in facts(node).indices
         and facts(node).indices <= facts(expr).indices
@@ -75,6 +63,8 @@ class _Tables:
         self.setup: list[Statement] = []
         self.pending: list[Statement] = []  # to go before the present statement
         self.in_progress: set[Array] = set()
+        self.sequential = False  # whether the present statement is a recurrence
+        self.guards: list[When] = []
         self.made: dict[tuple[Expr, ...], Expr] = {}
         self.slow: set[Index] = set()  # the loops that should vectorise
 
@@ -82,10 +72,11 @@ class _Tables:
         result: list[Statement] = []
         for statement in statements:
             self.in_progress = arrays_written([statement])
+            self.sequential = self.has_setup and not self.in_progress.isdisjoint(arrays_read([statement]))
             changed = self._statement(statement, ())
             result += [*self.pending, changed]
             self.pending = []
-        self.in_progress = set()
+        self.in_progress, self.sequential = set(), False
         return result
 
     def _statement(self, statement: Statement, loops: Loops) -> Statement:
@@ -121,6 +112,14 @@ class _Tables:
             return self._table(node, own)
         if isinstance(node, Least):
             return node
+        if (
+            isinstance(node, Select)
+            and not loops
+            and facts(node).reduces
+            and facts(node).arrays.isdisjoint(self.in_progress)
+        ):
+            test = visit(node.args[0])
+            return Select(test, self._branch(node.args[1], test), self._branch(node.args[2], Not(test)))
         if isinstance(node, Reduction):
             body, index, first, last = node.args
             if isinstance(node, Sum):
@@ -128,11 +127,18 @@ class _Tables:
             return node.func(self.rewritten(body, (*loops, Loop([], index, first, last))), index, first, last)
         if (node.is_Add or node.is_Mul) and self.has_setup and varies(node):
             fixed = [arg for arg in node.args if not varies(arg) and facts(arg).indices]
-            if len(fixed) > 1 and any(map(_is_costly, fixed)) and self._table_loops(node.func(*fixed), loops):
+            if len(fixed) > 1 and any(map(is_costly, fixed)) and self._table_loops(node.func(*fixed), loops):
                 return node.func(
                     visit(node.func(*fixed)), *(visit(arg) for arg in node.args if arg not in fixed)
                 )
         return rebuilt(node, map(visit, node.args))
+
+    def _branch(self, expr: Expr, condition: Expr) -> Expr:
+        """The tables of a branch with whole loops in it are filled only if it is taken."""
+        self.guards.append(When([], condition))
+        changed = self.rewritten(expr, ())
+        self.guards.pop()
+        return changed
 
     def _table_loops(self, node: Expr, loops: Loops) -> Loops | None:
         """The loops to tabulate a part over, if that pays."""
@@ -154,26 +160,33 @@ class _Tables:
         if self.has_setup and not varies(node):
             chooses = isinstance(node, Select) and bool(own)
             strided = scattered and (isinstance(node, Read) or node.is_Mul)
-            return own if bounded and (_is_costly(node) or chooses or strided) else None
+            return own if bounded and (is_costly(node) or chooses or strided) else None
         if not own:
             return None
         repeated = any(loop not in own and loop.first != loop.last for loop in loops[: loops.index(own[-1])])
-        if repeated and _is_costly(node) and (bounded or len(own) == 2):
+        if repeated and is_costly(node) and (bounded or len(own) == 2):
+            return own
+        if self.sequential and own[0] is loops[0] and bounded and is_slow_function(node):
             return own
         blocks = isinstance(node, Reduction) or (isinstance(node, Read) and scattered)
         return own if blocks and innermost in self.slow and len(loops) == 1 else None
 
     def _table(self, node: Expr, own: Loops) -> Expr:
-        key = (node, *(end for loop in own for end in (loop.first, loop.last)))
+        guards = [each for each in self.guards if own and (varies(node) or not varies(each.condition))]
+        key = (
+            node,
+            *(each.condition for each in guards),
+            *(end for loop in own for end in (loop.first, loop.last)),
+        )
         if key not in self.made:
             shape = tuple(extent(loop.first, loop.last) for loop in own)
             array = Array("table", shape, varies(node), is_integral(node))
             target = self.made[key] = array.at(*(linear(loop.index - loop.first + 1) for loop in own))
             in_setup = self.has_setup and not array.varying
             if not in_setup:
-                slow, self.slow = self.slow, set()
+                outer, self.slow, self.sequential = (self.slow, self.sequential), set(), False
                 node = self.rewritten(node, own)
-                self.slow = slow
-            definition = nested(own, Define(target, node, speculative=True))
+                self.slow, self.sequential = outer
+            definition = nested([*guards, *own], Define(target, node, speculative=True))
             (self.setup if in_setup else self.pending).extend(definition)
         return self.made[key]

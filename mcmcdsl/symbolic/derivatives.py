@@ -110,12 +110,21 @@ class Differentiator(Scheduler):
                 with self.opened(scope, statement, written) as inner:
                     self._retrace(statement.body, inner)
             elif isinstance(statement, Define):
-                seed = self.local(scope, self._bar(self.cell(statement.target, scope)))
+                cell = self.cell(statement.target, scope)
+                self._reuse(cell, statement, scope)
+                seed = self.local(scope, self._bar(cell))
                 self._seeded(
                     statement.value, seed, scope, statement.speculative, self._is_risky(statement.value)
                 )
             elif isinstance(statement, Call) and statement.primitive.adjoint:
                 self.call(statement.primitive.adjoint(statement, self._bar), scope)
+
+    def _reuse(self, cell: Cell, definition: Define, scope: Scope) -> None:
+        """The slope of an exponential is its value, which is stored and need not be computed again."""
+        if isinstance(definition.value, f.Exp | f.Sqrt):
+            local, last = self.value(definition.value, scope, definition.speculative), scope.body[-1:]
+            if last and isinstance(last[0], Define) and last[0].target is local:
+                scope.body[-1] = Define(local, cell)
 
     def _bar(self, read: Read) -> Read:
         # A matrix routine writes an adjoint for its data too, which nothing reads.

@@ -1,0 +1,200 @@
+"""A sum over pairs that vanishes beyond a cut-off runs over the close pairs only, found by cell lists."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import sympy
+from sympy import Expr
+
+from mcmcdsl.native import cells
+from mcmcdsl.symbolic import functions as f
+from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Read, Select, Sum
+from mcmcdsl.symbolic.procedure import FIRST, SECOND, SITE, Procedure
+from mcmcdsl.symbolic.ranges import never_negative
+from mcmcdsl.symbolic.statements import Call, Define, Primitive, Statement, arrays_written, ranges_of, walk
+from mcmcdsl.symbolic.trees import bottom_up, facts, substitute, varies
+
+_PAIRS_EACH = 128  # the room for a particle's pairs; past it, all pairs are visited
+
+
+@dataclass(frozen=True)
+class _Reach:
+    """Two rows of an array of positions, and how far apart they can be for a term to count."""
+
+    array: Array
+    rows: frozenset[Expr]
+    periods: tuple[Expr, ...]  # 0 for an open axis
+    radius: Expr
+
+
+def use_cells(procedure: Procedure) -> Procedure:
+    lister = _Lister(procedure.body)
+    body: list[Statement] = []
+    for statement in procedure.body:
+        if isinstance(statement, Define) and not arrays_written([statement]) & facts(statement.value).arrays:
+            statement = statement.mapped(bottom_up(lister.narrowed))
+        body += [*lister.take_calls(), statement]
+    result = bottom_up(lister.narrowed)(procedure.result)
+    changed = replace(
+        procedure, body=[*body, *lister.take_calls()], result=result, setup=[*procedure.setup, *lister.setup]
+    )
+    return changed.noting("a pair sum with a cut-off runs over cell lists") if lister.setup else changed
+
+
+def _reach(term: Expr) -> _Reach | None:
+    if isinstance(term, f.Less | f.LessEqual):
+        return _closer_than(*term.args)
+    if isinstance(term, Select):
+        test, then, otherwise = term.args
+        if then == 0 and isinstance(test, f.Less | f.LessEqual):
+            return _closer_than(*test.args[::-1]) or _reach(otherwise)
+        return _reach(test) or _reach(then) if otherwise == 0 else _reach(otherwise) if then == 0 else None
+    if isinstance(term, f.Max) and 0 in term.args:  # a soft core: max(0, radius - distance)
+        radius, moving = (
+            sympy.Add(*(each for each in sympy.Add.make_args(sum(term.args)) if varies(each) == kind))
+            for kind in (False, True)
+        )
+        return _closer_than(-moving, radius)
+    if (term.is_Pow or isinstance(term, f.RealPower)) and term.args[1] > 0:
+        return _reach(term.args[0])
+    if term.is_Mul or isinstance(term, f.And):
+        return next(filter(None, map(_reach, term.args)), None)
+    if term.is_Add:
+        parts = [part for part in map(_reach, term.args) if part]
+        if len(parts) == len(term.args) and len({replace(part, radius=ZERO) for part in parts}) == 1:
+            return replace(parts[0], radius=reduce(f.Max, (part.radius for part in parts)))
+    return None
+
+
+def _closer_than(distance: Expr, bound: Expr) -> _Reach | None:
+    if varies(bound) or facts(bound).indices:
+        return None
+    if isinstance(distance, f.Abs):
+        squares, radius = [distance**2], bound
+    elif isinstance(distance, f.Sqrt):
+        squares, radius = sympy.Add.make_args(distance.args[0]), bound
+    else:
+        squares, radius = sympy.Add.make_args(distance), f.Sqrt(bound)
+    periods: dict[tuple[Expr, ...], Expr] = {}
+    between = set()
+    for square in squares:
+        gap = square.base if square.is_Pow and square.exp == 2 else ZERO
+        gap = gap.args[0] if isinstance(gap, f.Abs) else gap
+        gap, period = gap.args if isinstance(gap, f.Wrap) else (gap, ZERO)
+        ends = dict(term.as_coeff_Mul() for term in gap.args) if gap.is_Add and len(gap.args) == 2 else {}
+        a, b = ends.get(ONE), ends.get(-ONE)
+        if not (isinstance(a, Read) and isinstance(b, Read) and a.array is b.array and a.indices):
+            return None
+        if a.indices[1:] != b.indices[1:] or varies(period) or facts(period).indices:
+            return None
+        periods[a.indices[1:]] = period
+        between.add((a.array, frozenset([a.indices[0], b.indices[0]])))
+    array, rows = between.pop()
+    axes = [()] if len(array.shape) == 1 else [(ONE * k,) for k in range(1, len(squares) + 1)]
+    whole_rows = array.shape[1:] in ((), (len(squares),)) and set(periods) == set(axes) and len(axes) <= 3
+    few = array.shape[0].is_Integer and array.shape[0] < cells.FEWEST
+    if between or not whole_rows or few or array.integer or not array.varying:
+        return None
+    return _Reach(array, rows, tuple(periods[axis] for axis in axes), radius)
+
+
+def _within(index: Expr, first: Expr, last: Expr) -> Expr:
+    return f.And(f.LessEqual(first, index), f.LessEqual(index, last))
+
+
+class _Lister:
+    def __init__(self, body: Sequence[Statement]) -> None:
+        self.moved: dict[Expr, set[Expr]] = {}  # the rows that a move writes, by where their array lies
+        for frames, leaf in walk(body):
+            if isinstance(leaf, Define) and (view := leaf.target.array.view) and view[0] is SECOND:
+                pinned = {i: first for i, (first, last) in ranges_of(frames).items() if first == last}
+                self.moved.setdefault(view[1], set()).update(
+                    substitute(each, pinned) for each in leaf.target.indices[:1]
+                )
+        self.setup: list[Statement] = []
+        self.calls: list[Statement] = []
+        self._lists: dict[_Reach, Array] = {}
+        self._grids: dict[tuple[object, ...], Array] = {}
+
+    def take_calls(self) -> list[Statement]:
+        calls, self.calls = self.calls, []
+        return calls
+
+    def narrowed(self, total: Expr) -> Expr:
+        if not isinstance(total, Sum):
+            return total
+        if facts(total).indices == {SITE}:
+            return self._around_site(total)
+        return (
+            self._over_pairs(total) if isinstance(total.args[0], Sum) and not facts(total).indices else total
+        )
+
+    def _geometry(self, reach: _Reach) -> Read:
+        numbers = (reach.radius, *reach.periods)
+        array = Array("geometry", (ONE * len(numbers),))
+        self.setup += [Define(array.at(k + 1), each, speculative=True) for k, each in enumerate(numbers)]
+        start: Read = array.at(1)
+        return start
+
+    def _over_pairs(self, total: Sum) -> Expr:
+        (body, j, *inner), i, *outer = total.args[0].args, *total.args[1:]
+        reach = _reach(body)
+        if reach is None or reach.rows != {i, j} or varies(sum((*inner, *outer))):
+            return total
+        x, count = reach.array, reach.array.shape[0]
+        room = (_PAIRS_EACH + 1) * count
+        listed = Array("pairs", (2 * room + 1,), varying=True, integer=True)
+        inputs = (x.at(*[1] * len(x.shape)), self._geometry(reach))
+        self.calls.append(
+            Call(
+                Primitive(cells.pairs),
+                (count, ONE * len(reach.periods), room),
+                inputs,
+                (listed.at(1), _grid(count).at(1)),
+            )
+        )
+
+        def term(a: Expr, b: Expr) -> Expr:
+            ordered = Select(_within(i, *outer), Select(_within(j, *inner), body, 0), 0)
+            return substitute(ordered, {i: a, j: b})
+
+        ranges = {i: tuple(outer), j: tuple(inner)}
+        can_fall, can_rise = (not never_negative(gap, ranges) for gap in (j - i, i - j))
+        can_tie = not (never_negative(i - j - 1, ranges) or never_negative(j - i - 1, ranges))
+
+        def pair(m: Expr) -> Expr:
+            later, earlier = listed.at(m + 1), listed.at(room + m + 1)
+            return (term(later, earlier) if can_fall else ZERO) + (term(earlier, later) if can_rise else ZERO)
+
+        close = Sum.over(listed.at(1), pair) + (Sum.over(count, lambda k: term(k, k)) if can_tie else ZERO)
+        return Select(f.Less(listed.at(1), 0), total, close)
+
+    def _around_site(self, total: Sum) -> Expr:
+        body, j, first, last = total.args
+        reach = _reach(body)
+        if reach is None or j not in reach.rows or len(reach.rows) != 2 or reach.array.view is None:
+            return total
+        (row,), x, count = reach.rows - {j}, reach.array, reach.array.shape[0]
+        offset = reach.array.view[1]
+        if facts(row).indices != {SITE} or self.moved.get(offset) != {row}:
+            return total
+        key = replace(reach, rows=frozenset([row]))
+        if key not in self._lists:
+            listed = self._lists[key] = Array("neighbours", (count + 2,), varying=True, integer=True)
+            grid = self._grids.setdefault((offset, row, reach.periods, reach.radius), _grid(count))
+            present = FIRST.window(x.label, x.shape, offset)
+            inputs = (*(each.at(*[1] * len(x.shape)) for each in (present, x)), self._geometry(reach))
+            sizes = (count, ONE * len(reach.periods), SITE, row)
+            self.calls.append(Call(Primitive(cells.neighbours), sizes, inputs, (listed.at(1), grid.at(1))))
+        listed = self._lists[key]
+        term = Select(_within(j, first, last), body, 0)
+        close = Sum.over(listed.at(1), lambda m: substitute(term, {j: listed.at(m + 1)}))
+        return Select(f.Less(listed.at(1), 0), total, close)
+
+
+def _grid(count: Expr) -> Array:
+    array: Array = Array(
+        "grid", (cells.GRID_HEADER + cells.GRID_PER_PARTICLE * count,), varying=True, integer=True
+    )
+    return array
