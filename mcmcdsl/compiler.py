@@ -22,6 +22,7 @@ from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.program import Recorded
 
 PREPARATION = "prepare"
+_SELDOM_CALLED = ("draw_prior", "initialise", "locate")  # optimising these takes longer than they run
 
 
 class Compiler:
@@ -77,13 +78,14 @@ class Compiler:
         )
 
     def unit(self, name: str, native: bool = True, rewrites: Sequence[Rewrite] = ALL) -> Unit:
+        hot = name not in _SELDOM_CALLED
         with exact_algebra():
             procedure = rewrite(self._procedure(name), rewrites)
             code = listing(procedure, self.program, prepares=name == PREPARATION)
-            module = llvm.Module(code) if native else python.Module(code)
+            module = llvm.Module(code, hot) if native else python.Module(code)
         routines = module.routines if isinstance(module, llvm.Module) else {}
         return Unit(
-            compile_ir(module.text) if native else module.text,
+            compile_ir(module.text, optimise=hot) if native else module.text,
             {symbol: (function.__module__, function.__name__) for symbol, function in routines.items()},
             code.requests,
             [code.keys[array] for array in code.setup.given],

@@ -15,6 +15,7 @@ class Plan:
     fixed: tuple[tuple[str, int], ...]  # small settings and inner sizes, with their values
     counts: tuple[str, ...]  # settings that are known only to be whole and positive
     incomplete: tuple[str, ...]  # data with missing cells
+    sparse: tuple[str, ...] = ()  # matrices that are held by their entries
     placed_early: tuple[str, ...] = ()  # parameters that are read before their priors can place them
 
     def placing_early(self, parameter: str) -> "Plan":
@@ -31,16 +32,17 @@ def make_plan(declarations: tuple[Declaration, ...], data: BoundData, structural
     row_counts = {each.axes[0] for each in external if each.axes} | {each.largest for each in external}
     numbers = {name: float(size.value) for name, size in data.sizes.items()}
     for each in declarations:
-        value = data.values[each.name]
-        if value.ndim == 0 and each.name in structural:
-            numbers[each.name] = float(value)
-        for axis, size in enumerate(value.shape):
+        shape = data.shape(each.name)
+        if not shape and each.name in structural:
+            numbers[each.name] = float(data.values[each.name])
+        for axis, size in enumerate(shape):
             if each.axes[axis] is None and (axis or each.inline is not None):
                 numbers[axis_key(each.name, axis)] = float(size)
     whole = {name: int(value) for name, value in numbers.items() if value.is_integer()}
     return Plan(
-        tuple((each.name, data.values[each.name].ndim) for each in declarations),
+        tuple((each.name, len(data.shape(each.name))) for each in declarations),
         tuple((name, n) for name, n in whole.items() if name not in row_counts and abs(n) <= LARGEST_FIXED),
         tuple(each.name for each in declarations if whole.get(each.name, 0) > 0),
-        tuple(each.name for each in declarations if np.isnan(data.values[each.name]).any()),
+        tuple(each.name for each in declarations if np.isnan(data.values.get(each.name, 0)).any()),
+        tuple(sorted(data.sparse)),
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import prod
 
 from mcmcdsl.codegen.log_products import merge_logs
+from mcmcdsl.codegen.overlaps import separate_overlaps
 from mcmcdsl.requests import Allocate, Compute, Note, Request
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.derivatives import Differentiator
@@ -36,7 +37,8 @@ class Block:
 
     statements: Sequence[Statement]
     given: list[Array]  # whose addresses its environment holds, in this order
-    own: list[Array]  # on its stack in a run; asked of Python in setup
+    own: list[Array]  # asked of Python if it `asks`, and else on its stack
+    asks: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,7 @@ def listing(procedure: Procedure, program: Program, prepares: bool = False) -> L
             prepared,
             [each for each in used_in_setup if each not in allocated],
             [each for each in used_in_setup if each in allocated],
+            asks=True,
         ),
         Block(run, [each for each in arrays if each not in stack], stack),
         keys,
@@ -115,14 +118,17 @@ def _run(procedure: Procedure) -> tuple[list[Statement], bool]:
     merged = merge_logs(body, result)
     body, total = merged or (body, result)
     value = Local("total")
-    return [*body, Define(value, total), Stop(f.Blend(f.IsNan(value), -INF, value))], merged is not None
+    return [
+        *separate_overlaps(body),
+        Define(value, total),
+        Stop(f.Blend(f.IsNan(value), -INF, value)),
+    ], merged is not None
 
 
 def _matrix_sizes(statements: Sequence[Statement]) -> list[Statement]:
+    calls = [leaf for leaf in leaves(statements) if isinstance(leaf, Call)]
     return [
-        Ask(Note("matrix"), leaf.sizes)
-        for leaf in leaves(statements)
-        if isinstance(leaf, Call) and leaf.primitive.adjoint
+        Ask(Note("matrix"), each.sizes) for each in calls if each.primitive.adjoint and each.primitive.blas
     ]
 
 

@@ -46,11 +46,11 @@ def literal(value: float) -> str:
 class Module:
     """Defines `setup(environment, ask)` and `run(environment, a, b, site)`."""
 
-    def __init__(self, listing: Listing) -> None:
+    def __init__(self, listing: Listing, vectorised: bool = True) -> None:
         self.declarations: dict[str, str] = {}
         self.routines: dict[str, Callable[..., Any]] = {}  # Python functions whose native forms it calls
         self.hints: list[str] = []
-        self.text = "\n".join([self._setup(listing.setup), self._run(listing.run)])
+        self.text = "\n".join([self._setup(listing.setup), self._run(listing.run, vectorised)])
         self.text += "\n".join(
             [vector_math.DECLARATIONS, *self.declarations.values(), _LOOP_HINTS, *self.hints]
         )
@@ -64,8 +64,8 @@ class Module:
         function.entry += _addresses(block.given, function.pointers)
         return function.define("double @setup(ptr %environment, ptr %ask) optsize")
 
-    def _run(self, block: Block) -> str:
-        function = _Function(self, block, hot=True)
+    def _run(self, block: Block, vectorised: bool) -> str:
+        function = _Function(self, block, hot=vectorised)
         for array in block.own:
             size = max(1, math.prod(array.shape))
             function.entry.append(f"{function.pointers[array]} = alloca [{size} x double], align 64")
@@ -162,8 +162,14 @@ class _Function:
         if not self.hot:
             return "!2, !3"
         # An inlined exp or log is one long chain, so two passes at once keep the processor busy.
+        # That doubles the code to compile, so it is kept for loops over data.
         values = [leaf.value for leaf in loop.body if isinstance(leaf, Define)]
-        return "!0, !4" if any(isinstance(each, f.Exp | f.Log | f.Log1p) for each in values) else "!0, !1"
+        over_rows = any(isinstance(each, Cell) and not each.array.varying for each in values)
+        return (
+            "!0, !4"
+            if over_rows and any(isinstance(each, f.Exp | f.Log | f.Log1p) for each in values)
+            else "!0, !1"
+        )
 
     def assign(self, statement: Define) -> None:
         target, value = statement.target, self.real(statement.value)
@@ -192,7 +198,7 @@ class _Function:
         self.lines += [f"store ptr {answer}, ptr {self.pointers[array]}" for array in ask.outputs]
 
     def pointer(self, array: Array) -> str:
-        asked_for = not self.hot and array in self.block.own
+        asked_for = self.block.asks and array in self.block.own
         return self.emit(f"load ptr, ptr {self.pointers[array]}") if asked_for else self.pointers[array]
 
     def address(self, cell: Cell) -> str:
@@ -216,9 +222,8 @@ class _Function:
     def call_routine(self, call: Call) -> None:
         sizes = [f"i64 {self.whole(size)}" for size in call.sizes]
         arrays = [f"ptr {self.address(cell)}" for cell in (*call.inputs, *call.outputs)]
-        self.call(
-            self.routine(call.primitive.routine), "void", [*sizes, *arrays, f"ptr {self.pointer(BLAS)}"]
-        )
+        blas = [f"ptr {self.pointer(BLAS)}"] * call.primitive.blas
+        self.call(self.routine(call.primitive.routine), "void", [*sizes, *arrays, *blas])
 
     def whole(self, expr: Expr, saturate: bool = False) -> str:
         if expr.is_Integer:

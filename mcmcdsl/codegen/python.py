@@ -104,7 +104,9 @@ class _Function:
                 f"{self.name(cell.array)}[{self.whole(cell.indices[0])}:]"
                 for cell in (*each.inputs, *each.outputs)
             ]
-            arguments = ", ".join([*map(self.whole, each.sizes), *arrays, self.name(BLAS)])
+            arguments = ", ".join(
+                [*map(self.whole, each.sizes), *arrays, *[self.name(BLAS)] * each.primitive.blas]
+            )
             return [f"{self.module.name_of(each.primitive.routine)}({arguments})"]
         if isinstance(each, Ask):
             self.asked += 1

@@ -13,6 +13,7 @@ import numpy as np
 from mcmcdsl.compiled import reductions
 from mcmcdsl.compiled.unit import Unit
 from mcmcdsl.data.declarations import BoundData
+from mcmcdsl.data.sparse import flat_parts
 from mcmcdsl.errors import DataError, ModelError, Span, UserError
 from mcmcdsl.limits import MAX_ELEMENTS
 from mcmcdsl.native import linalg, loader, precompiled
@@ -145,7 +146,9 @@ def _padded(array: Floats) -> Floats:
 def flat_inputs(data: BoundData, literals: Mapping[str, Floats]) -> dict[str, Any]:
     arrays: dict[str, Any] = {key: _padded(value) for key, value in {**data.values, **literals}.items()}
     arrays |= {name: np.array([float(size.value)]) for name, size in data.sizes.items()}
-    for name, value in data.values.items():
+    for name, matrix in data.sparse.items():
+        arrays |= {key: _padded(part) for key, part in flat_parts(name, matrix).items()}
+    for name, value in (data.values | data.sparse).items():
         arrays |= {axis_key(name, axis): np.array([float(size)]) for axis, size in enumerate(value.shape)}
     return arrays | {"blas": linalg.blas_table(0).copy()}
 

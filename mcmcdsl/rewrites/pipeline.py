@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+from mcmcdsl.rewrites.borders import peel_borders
+from mcmcdsl.rewrites.copies import drop_copies
 from mcmcdsl.rewrites.cutoffs import use_cells
 from mcmcdsl.rewrites.gaussian import reduce_gaussian
 from mcmcdsl.rewrites.inline import inline, prune
@@ -15,7 +17,17 @@ from mcmcdsl.symbolic.procedure import Procedure
 Rewrite = Callable[[Procedure], Procedure]
 
 ALGEBRA: tuple[Rewrite, ...] = (inline, unroll, stabilise)
-ALL: tuple[Rewrite, ...] = (*ALGEBRA, use_cells, split_sums, reduce_gaussian, merge_repeats, tabulate, prune)
+ALL: tuple[Rewrite, ...] = (
+    *ALGEBRA,
+    use_cells,
+    split_sums,
+    reduce_gaussian,
+    merge_repeats,
+    drop_copies,
+    peel_borders,
+    tabulate,
+    prune,
+)
 
 
 def rewrite(procedure: Procedure, rewrites: Sequence[Rewrite] = ALL) -> Procedure:

@@ -117,7 +117,8 @@ class Differentiator(Scheduler):
                     statement.value, seed, scope, statement.speculative, self._is_risky(statement.value)
                 )
             elif isinstance(statement, Call) and statement.primitive.adjoint:
-                self.call(statement.primitive.adjoint(statement, self._bar), scope)
+                for call in statement.primitive.adjoint(statement, self._bar):
+                    self.call(call, scope)
 
     def _reuse(self, cell: Cell, definition: Define, scope: Scope) -> None:
         """The slope of an exponential is its value, which is stored and need not be computed again."""
@@ -127,6 +128,12 @@ class Differentiator(Scheduler):
                 scope.body[-1] = Define(local, cell)
 
     def _bar(self, read: Read) -> Read:
+        if read.array.view and read.array.view[0] in self._bars:
+            base, offset = read.array.view
+            window: Read = (
+                self._bars[base].window(read.array.label, read.array.shape, offset).at(*read.indices)
+            )
+            return window
         # A matrix routine writes an adjoint for its data too, which nothing reads.
         array = self._bars.get(read.array) or Array("unused", read.array.shape, varying=True)
         bar: Read = read.func(array, *read.indices)

@@ -1,4 +1,4 @@
-"""Routines on whole matrices, each with the call that carries its adjoint back."""
+"""Routines on whole matrices, each with the calls that carry its adjoint back."""
 
 from collections.abc import Callable
 
@@ -16,28 +16,32 @@ def _work(size: Expr) -> Read:
     return read
 
 
-def _cholesky_adjoint(call: Call, bar: Adjoint) -> Call:
+def _cholesky_adjoint(call: Call, bar: Adjoint) -> list[Call]:
     (n,), (a,), (lower,) = call.sizes, call.inputs, call.outputs
-    return Call(
-        Primitive(linalg.cholesky_adjoint), call.sizes, (lower, bar(lower)), (bar(a), _work(2 * n * n))
-    )
+    return [
+        Call(Primitive(linalg.cholesky_adjoint), call.sizes, (lower, bar(lower)), (bar(a), _work(2 * n * n)))
+    ]
 
 
-def _solve_adjoint(call: Call, bar: Adjoint) -> Call:
+def _solve_adjoint(call: Call, bar: Adjoint) -> list[Call]:
     (n, m), (a, b), (x, factors) = call.sizes, call.inputs, call.outputs
-    return Call(
-        Primitive(linalg.solve_adjoint), call.sizes, (factors, x, bar(x)), (bar(a), bar(b), _work(n * m))
-    )
+    return [
+        Call(
+            Primitive(linalg.solve_adjoint), call.sizes, (factors, x, bar(x)), (bar(a), bar(b), _work(n * m))
+        )
+    ]
 
 
-def _logdet_adjoint(call: Call, bar: Adjoint) -> Call:
+def _logdet_adjoint(call: Call, bar: Adjoint) -> list[Call]:
     (n,), (a,), (result, factors) = call.sizes, call.inputs, call.outputs
-    return Call(Primitive(linalg.logdet_adjoint), call.sizes, (factors, bar(result)), (bar(a), _work(n * n)))
+    return [
+        Call(Primitive(linalg.logdet_adjoint), call.sizes, (factors, bar(result)), (bar(a), _work(n * n)))
+    ]
 
 
-def _matmul_adjoint(call: Call, bar: Adjoint) -> Call:
+def _matmul_adjoint(call: Call, bar: Adjoint) -> list[Call]:
     (a, b), (product,) = call.inputs, call.outputs
-    return Call(Primitive(linalg.matmul_adjoint), call.sizes, (a, b, bar(product)), (bar(a), bar(b)))
+    return [Call(Primitive(linalg.matmul_adjoint), call.sizes, (a, b, bar(product)), (bar(a), bar(b)))]
 
 
 CHOLESKY = Primitive(linalg.cholesky, _cholesky_adjoint)

@@ -12,6 +12,7 @@ from mcmcdsl.requests import Fault
 from mcmcdsl.symbolic.domains import Domain, Tied
 from mcmcdsl.symbolic.laws import Law, Vector
 from mcmcdsl.symbolic.nodes import Array, Index, Read
+from mcmcdsl.symbolic.sparse import SparseMatrix
 from mcmcdsl.symbolic.statements import Frames, Mapper, Site, Statement, map_parts
 from mcmcdsl.symbolic.trees import substitute
 from mcmcdsl.target import Floats
@@ -184,6 +185,7 @@ class Program:
     keys: dict[Array, str] = field(default_factory=dict)  # how Python knows each array
     bound: set[Array] = field(default_factory=set)  # supplied by the data
     literals: dict[Array, Floats] = field(default_factory=dict)
+    sparse: dict[Array, SparseMatrix] = field(default_factory=dict)  # by their dense copies
     spans: dict[Array, Span] = field(default_factory=dict)
     named: set[Array] = field(default_factory=set)  # those that the user can name
     known: dict[Expr, Expr] = field(default_factory=dict)  # sizes that turned out to have simple forms

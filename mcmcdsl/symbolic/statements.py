@@ -133,7 +133,8 @@ class Primitive:
     """A native routine on whole arrays: routine(*sizes, *inputs, *outputs, blas)."""
 
     routine: Callable[..., None]
-    adjoint: Callable[["Call", Callable[[Read], Read]], "Call"] | None = None
+    adjoint: Callable[["Call", Callable[[Read], Read]], list["Call"]] | None = None
+    blas: bool = True  # whether it takes that last argument
 
 
 @dataclass(frozen=True, eq=False)
