@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 
 from benchmarks import ess, growth, hierarchy, spellings, startup, steps
 from benchmarks.race import PEERS
-from benchmarks.report import tell
+from benchmarks.report import failures, tell
 from benchmarks.settings import HERE, Settings
 from mcmcdsl.errors import ConvergenceWarning
 
@@ -64,6 +64,8 @@ def main() -> None:
         if settings.chosen(TABLES[table].NAMES):
             start = time.perf_counter()
             TABLES[table].run(settings)
+            while failures:
+                print(f"\n**The table lacks a peer.** {failures.pop(0)}")
             tell(f"The {table} table took {time.perf_counter() - start:.0f} s.")
 
 

@@ -88,7 +88,7 @@ def _verdicts(series: dict[str, dict[int, Costs]]) -> None:
             exponents[name] = math.log(large / small, 100)
         listed = ", ".join(f"{name} {exponent:.2f}" for name, exponent in exponents.items())
         verdict(
-            f"{what} grows, over the last factor of 100, as the power: {listed}. Target, {_MOST_EXPONENT} or less",
+            f"{what} as a power of size, over the last two decades: {listed}. Target, {_MOST_EXPONENT}",
             {name: exponent <= _MOST_EXPONENT for name, exponent in exponents.items()},
         )
     level, minor = {}, {}

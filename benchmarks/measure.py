@@ -109,8 +109,8 @@ def gradient_seconds(model: Model, own_state: Floats | None = None) -> float:
         repeat(gradient.function, gradient.environment, free, slopes, calls)
         return (time.perf_counter() - start) / calls
 
-    calls = 1 + int(0.02 / min(batch(1), batch(1)))
-    return min(batch(calls) for _ in range(5))
+    calls = 1 + int(0.002 / min(batch(1), batch(1)))
+    return min(batch(calls) for _ in range(3 if calls == 1 else 25))
 
 
 def _repeat(function: int, environment: int, free: FloatPointer, slopes: FloatPointer, calls: int) -> float:

@@ -12,20 +12,20 @@ from typing import Any, NamedTuple
 
 from benchmarks.datasets import SUITE
 from benchmarks.measure import CHAINS, DRAWS, Score, over_seeds, pin
-from benchmarks.report import figure, tell
+from benchmarks.report import failures, figure
 from benchmarks.settings import HERE, Settings
 
 
 class Peer(NamedTuple):
     program: str
     warmups: tuple[int, ...]  # its own default first
-    options: dict[str, bool]
+    options: dict[str, str]
 
 
 PEERS = {
     "numpyro": Peer("numpyro", (1000,), {}),
     "nutpie": Peer("nutpie", (400, 1000), {}),
-    "nutpie_lowrank": Peer("nutpie", (800, 1000), {"low_rank_modified_mass_matrix": True}),
+    "nutpie_lowrank": Peer("nutpie", (800, 1000), {"adaptation": "low_rank"}),
     "stan": Peer("stan", (1000,), {}),
 }
 
@@ -72,7 +72,7 @@ class Worker:
         try:
             return pickle.load(self._process.stdout)
         except EOFError:
-            raise PeerError(f"A peer failed: see {self._log}") from None
+            raise PeerError(f"{self._log.stem} failed: see {self._log}") from None
 
 
 @dataclass
@@ -138,13 +138,13 @@ def race(model: str, data: Path, settings: Settings) -> list[Entry]:
             try:
                 _run_heats(peer, worker(PEERS[peer].program), entries, settings)
             except PeerError as error:
-                tell(str(error))
+                failures.append(str(error))
         for entry in filter(partial(_might_win, entries), entries):
             try:
                 for cores in reversed(settings.cores):
                     entry.run_final(cores, settings)
             except PeerError as error:
-                tell(str(error))
+                failures.append(str(error))
         return entries
 
 

@@ -8,6 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from statistics import geometric_mean
 
+failures: list[str] = []  # of peers; they go on the page, since a missing peer flatters the ratios
+
 
 def tell(message: str) -> None:
     print(message, file=sys.stderr, flush=True)

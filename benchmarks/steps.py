@@ -9,7 +9,7 @@ import mcmcdsl
 from benchmarks.datasets import data_files
 from benchmarks.measure import pin
 from benchmarks.race import PeerError, Worker
-from benchmarks.report import ratio_verdict, row, start_table, tell, verdict
+from benchmarks.report import failures, ratio_verdict, row, start_table, tell, verdict
 from benchmarks.settings import Settings, model_text
 from mcmcdsl.model import Model
 
@@ -77,7 +77,7 @@ def _blackjax(name: str, data: Path, settings: Settings) -> dict[str, Pace]:
                 paces = worker.ask(1, **request, store=case.keep is None, seeds=settings.seeds)
                 found[kernel] = _summed_up([Pace(*pace) for pace in paces])
     except PeerError as error:
-        tell(str(error))
+        failures.append(str(error))
     return found
 
 

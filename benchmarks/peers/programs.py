@@ -62,7 +62,7 @@ def stan(job: Job) -> Program:
             )
         except TimeoutError:
             return None
-        logs = "".join(Path(name).read_text() for name in fit.runset.csv_files)
+        logs = "".join(Path(name).read_text() for name in fit.csv_files)
         totals = [float(total) for total in re.findall(r" ([\d.]+) seconds \(Total\)", logs)]
         seconds = max(sum(totals[core::cores]) for core in range(cores))
         values = [each.reshape(chains, draws, -1) for each in fit.stan_variables().values()]
@@ -95,8 +95,7 @@ def nutpie(job: Job) -> Program:
         values, statistics = trace.get_arrow_trace()
 
         def column(chains: list[Any], name: str) -> np.ndarray:
-            kept = (chain.column(name)[warmup:].to_numpy(zero_copy_only=False) for chain in chains)
-            return np.array([list(chain) for chain in kept])
+            return np.array([chain.column(name).slice(warmup).to_pylist() for chain in chains])
 
         draws = [column(values, variable.name) for variable in model.free_RVs]
         return seconds, draws, int(column(statistics, "diverging").sum())
