@@ -1,5 +1,6 @@
 """CSV, TSV and their kin. Small files never load pandas; large regular ones are split by it."""
 
+import codecs
 import csv
 import io
 import re
@@ -7,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -21,22 +23,16 @@ _HEAD_BYTES = 1 << 20
 
 
 def read_delimited(path: Path, wanted: Wanted) -> list[Group]:
-    content = _content(path)
-    heads = _heads(content)
+    heads = _heads(path)
     separator = max(heads, key=lambda separator: _fitness(separator, heads[separator], wanted))
     mark = _mark(separator, heads[separator])
-    if (
-        len(content) > LARGE_BYTES
-        and mark != separator
-        and (group := _read_regular(str(path), content, separator, heads[separator], wanted, mark))
-    ):
-        return [group]
-    return [tables.read_table(str(path), _sheet(path, content, separator), wanted, mark)]
+    large = path.stat().st_size > LARGE_BYTES and mark != separator
+    group = _read_regular(path, separator, heads[separator], wanted, mark) if large else None
+    return [group or tables.read_table(str(path), _sheet(path, separator), wanted, mark)]
 
 
 def read_delimited_grid(path: Path, key: str, rank: int) -> Field:
-    content = _content(path)
-    heads = _heads(content)
+    heads = _heads(path)
 
     def fitness(separator: str) -> tuple[float, bool, int]:
         """The right separator leaves numbers. A vector's commas are decimal if some row has none."""
@@ -46,37 +42,34 @@ def read_delimited_grid(path: Path, key: str, rank: int) -> Field:
         return sum(map(is_number, last)) / max(1, len(last)), regular, len(last)
 
     separator = max(heads, key=fitness)
-    sheet = _sheet(path, content, separator)
+    sheet = _sheet(path, separator)
     return tables.read_grid(str(path), key, sheet, rank, _mark(separator, sheet))
 
 
 def has_column(path: Path, wanted: Wanted) -> bool:
-    return any(tables.named(row, wanted) for head in _heads(_content(path)).values() for row in head)
+    return any(tables.named(row, wanted) for head in _heads(path).values() for row in head)
 
 
-def _content(path: Path) -> bytes:
-    content = path.read_bytes()
-    if not content or content.isspace():
-        raise DataError(f"{path} is empty")
-    return content
+def _rows(file: BinaryIO, separator: str, strict: bool) -> Iterator[list[str]]:
+    with io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+        lines = map(str.strip, text) if separator == " " else text
+        yield from csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _rows(content: bytes, separator: str, strict: bool) -> Iterator[list[str]]:
-    lines: Iterator[str] = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", newline="")
-    if separator == " ":
-        lines = map(str.strip, lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-
-
-def _heads(content: bytes) -> dict[str, list[list[str]]]:
+def _heads(path: Path) -> dict[str, list[list[str]]]:
     """The first rows, as each separator would split them."""
+    with path.open("rb") as file:
+        start = file.read(_HEAD_BYTES)
+    if not start.removeprefix(codecs.BOM_UTF8).strip():
+        raise DataError(f"{path} is empty")
     heads = {}
     for separator in _SEPARATORS:
-        if separator in ",;" or separator.encode() in content[:_HEAD_BYTES]:
-            try:
-                heads[separator] = list(islice(_rows(content, separator, strict=False), tables.HEAD_ROWS))
-            except csv.Error:  # a cell of more than 128 KB: not this separator
-                heads[separator] = [[]]
+        if separator in ",;" or separator.encode() in start:
+            with path.open("rb") as file:
+                try:
+                    heads[separator] = list(islice(_rows(file, separator, strict=False), tables.HEAD_ROWS))
+                except csv.Error:  # a cell of more than 128 KB: not this separator
+                    heads[separator] = [[]]
     return heads
 
 
@@ -95,12 +88,12 @@ def _mark(separator: str, head: list[list[str]]) -> DecimalMark:
     return tables.sheet_mark(head, otherwise="unknown" if doubtful else ".")
 
 
-def _sheet(path: Path, content: bytes, separator: str) -> list[list[str]]:
+def _sheet(path: Path, separator: str) -> list[list[str]]:
     sheet: list[list[str]] = []
     # Spaces after a closing quote are harmless, but a strict reader refuses them.
-    content = re.sub(rb'" +(?=[,;\t|\r\n]|\Z)', b'"', content)
+    content = re.sub(rb'" +(?=[,;\t|\r\n]|\Z)', b'"', path.read_bytes())
     try:
-        sheet.extend(_rows(content, separator, strict=True))
+        sheet.extend(_rows(io.BytesIO(content), separator, strict=True))
     except csv.Error as error:
         raise DataError(
             f"row {len(sheet) + 1} of {path} cannot be split into cells: {error}",
@@ -110,7 +103,7 @@ def _sheet(path: Path, content: bytes, separator: str) -> list[list[str]]:
 
 
 def _read_regular(
-    name: str, content: bytes, separator: str, head: list[list[str]], wanted: Wanted, mark: DecimalMark
+    path: Path, separator: str, head: list[list[str]], wanted: Wanted, mark: DecimalMark
 ) -> Group | None:
     """The table as pandas splits it, or None if some row is blank, short or long, and needs a closer look."""
     import pandas
@@ -118,13 +111,14 @@ def _read_regular(
     top = tables.find_header(head, wanted)
     header, width = tables.header_names(head[top]), len(head[top])
     labelled = {folded(key) for key, want in wanted.items() if want.labels}
-    if content.endswith((b"\n\n", b"\n\r\n")):
-        content = content.rstrip(b"\r\n")
+    with path.open("rb") as file:
+        file.seek(-min(3, path.stat().st_size), io.SEEK_END)
+        ends_blank = file.read().endswith((b"\n\n", b"\n\r\n"))
     try:
         with warnings.catch_warnings(action="error", category=pandas.errors.ParserWarning):
             warnings.simplefilter("ignore", pandas.errors.DtypeWarning)
             frame = pandas.read_csv(
-                io.BytesIO(content),
+                io.BytesIO(path.read_bytes().rstrip(b"\r\n")) if ends_blank else path,
                 sep=separator,
                 skiprows=top + 1,
                 names=range(width),
@@ -142,9 +136,9 @@ def _read_regular(
     if absent.all(axis=1).any() or not absent[:, len(header) :].all():
         return None
     separators = sum(len(row[1:]) for row in head[: top + 1]) + len(frame) * (width - 1)
-    if absent[:, -1].any() and content.count(separator.encode()) != separators:
+    if absent[:, -1].any() and path.read_bytes().count(separator.encode()) != separators:
         return None
-    if mark == "unknown" and b"." in content:
+    if mark == "unknown" and b"." in path.read_bytes():
         return None
     columns = [frame[k].array for k in range(len(header))]
-    return tables.table_group(name, header, columns, np.arange(len(frame)) + top + 2, mark)
+    return tables.table_group(str(path), header, columns, np.arange(len(frame)) + top + 2, mark)

@@ -56,6 +56,7 @@ def array(data, rank):
     "text",
     [
         CLEAN,
+        CLEAN + "\n\n",
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.replace(",", "\t"),
@@ -149,7 +150,7 @@ def test_images_are_scaled_with_colour_first():
 
 def test_files_that_cannot_be_used(tmp_path, monkeypatch):
     np.save("objects.npy", np.array([{}]))
-    io.mmwrite("huge.mtx", sparse.coo_array((10**6, 10**6)))
+    io.mmwrite("huge.mtx", sparse.coo_array((10**9, 10**9)))
     (tmp_path / "t.xlsx").touch()
     monkeypatch.setitem(sys.modules, "openpyxl", None)
     messages = {"objects.npy": "objects", "huge.mtx": "limit", "t.xlsx": "`excel` extra", "hug.mtx": "mean"}
