@@ -7,7 +7,7 @@ import numpy as np
 from mcmcdsl.target import Floats
 
 _FEWEST_REPEATS = 16
-_BLOCK_CELLS = 1 << 17  # a block of the design that stays in the processor's cache
+_BLOCK_CELLS = 8192  # a block of the design that stays in the cache, and that BLAS starts no threads for
 
 
 def triangular_factor(design: Floats, width: int, rows: int, height: int) -> tuple[Floats]:
@@ -38,11 +38,11 @@ def grouped_factors(
 def _factor(columns: Floats, height: int) -> Floats:
     width, rows = columns.shape
     step = max(_BLOCK_CELLS // max(width, 1), 8 * width)
-    factor = np.zeros((height, width))
-    if width and rows:
-        parts = [np.linalg.qr(columns[:, start : start + step].T, mode="r") for start in range(0, rows, step)]
-        upper = np.linalg.qr(np.vstack(parts), mode="r") if len(parts) > 1 else parts[0]
-        factor[: len(upper)] = upper
+    factor, stack = np.zeros((height, width)), columns.T
+    while len(stack) > step:
+        stack = np.vstack([np.linalg.qr(stack[k : k + step], mode="r") for k in range(0, len(stack), step)])
+    if stack.size:
+        factor[: min(rows, width)] = np.linalg.qr(stack, mode="r")
     return factor
 
 
