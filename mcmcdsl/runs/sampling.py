@@ -14,6 +14,7 @@ from mcmcdsl.runs.verdict import Verdict
 
 _MOST_DIVERGING = 1e-3
 _MOST_GROWTH = 16  # from one check to the next
+_GROWTH_FOR_SDS = 12  # the longest that a run goes on for the sake of its sds alone
 _STALLED_ESS = 25  # for each chain
 _HOPELESS_EVALUATIONS = 2e8
 
@@ -60,6 +61,8 @@ class Sampling:
             if options.draws or not options.accept:
                 return None
             shortfall = self.verdict.shortfall(options.ess)
+            if shortfall <= 1 and growth < _GROWTH_FOR_SDS and self.verdict.sds_are_unsteady():
+                shortfall = 2.5
             if shortfall <= 1 or self.verdict.undefined or (growth >= _MOST_GROWTH and self._unmoved()):
                 return None
             if growth >= _MOST_GROWTH and self.verdict.bulk.value < _STALLED_ESS * options.chains:

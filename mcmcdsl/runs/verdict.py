@@ -12,6 +12,8 @@ from mcmcdsl.target import Floats, Variable
 MOST_RHAT = 1.01
 LEAST_ESS = 400
 
+_SD_ERROR = 0.06  # relative
+_BATCHES = 10
 _ROUNDING = 64 * np.finfo(float).eps
 
 
@@ -27,7 +29,7 @@ class Verdict:
     def __init__(self, trace: Trace) -> None:
         layout, self._draws = trace.layout, trace.draws()
         self.diagnostics = diagnose_variables(layout.kept, self._draws)
-        self.length = trace.length
+        self.length, self._kept = trace.length, layout.kept
         self.rhat, self.bulk, self.tail = Worst(1.0), Worst(math.inf), Worst(math.inf)
         self.worst_draws: Floats | None = None  # (chain, draw), of the quantity with the least bulk ESS
         self.undefined: list[str] = []
@@ -44,6 +46,23 @@ class Verdict:
         """About how many times longer the run has to be; at most 1 if it is precise enough."""
         by_rhat = (self.rhat.value - 1) / (MOST_RHAT - 1)
         return max(max(ess, LEAST_ESS) / self.bulk.value, LEAST_ESS / self.tail.value, by_rhat)
+
+    def sds_are_unsteady(self) -> bool:
+        """Whether a few visits to a tail sway some sd. Rank-based diagnostics are blind to that."""
+        for variable in self._kept:
+            found, draws = self.diagnostics[variable.name], self._draws[variable.name]
+            if variable.period or self.length < _BATCHES:
+                continue
+            batches = np.array_split(draws.reshape(*draws.shape[:2], variable.size), _BATCHES, axis=1)
+            with np.errstate(all="ignore"):
+                shares = np.concatenate(
+                    [(((each - found.mean) / found.sd) ** 2).mean(axis=1) for each in batches]
+                )
+                errors = shares.std(axis=0) / (2 * math.sqrt(len(shares)))
+            # Where the tails dwarf the bulk, there is probably no sd to find.
+            if ((errors > _SD_ERROR) & (found.sd < 2 * (found.q95 - found.q5))).any():
+                return True
+        return False
 
     def chains_are_apart(self) -> bool:
         """Whether each chain mixes well on its own, but in a place that another never visits."""

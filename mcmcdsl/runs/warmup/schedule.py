@@ -107,6 +107,6 @@ def _find_stranded(pilots: list[Pilot]) -> tuple[Chain, list[Chain]]:
         return pilots[0].chain, []
     masses = [pilot.level + pilot.chain.geometry.log_volume for pilot in pilots]
     # The estimate leaves out the entropy of the discrete elements.
-    floor = max(masses) - 10 - 2 * math.sqrt(target.dim) - target.discrete
+    floor = max(masses) - 7 - math.sqrt(target.dim) - target.discrete
     stranded = [pilot.chain for pilot, mass in zip(pilots, masses, strict=True) if mass < floor]
     return pilots[masses.index(max(masses))].chain, stranded
