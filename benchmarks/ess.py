@@ -52,7 +52,7 @@ def run(settings: Settings) -> None:
             finals = {entry.name: entry.finals[cores] for entry in entries if cores in entry.finals}
             cells: list[str | float | None] = [*_costs(ours), score and score.seconds, describe(score)]
             if finals:
-                best = max(finals, key=lambda peer: (finals[peer].converged, finals[peer].rate))
+                best = max(finals, key=lambda peer: finals[peer].merit())
                 ratio = score.rate / finals[best].rate if score and score.converged else 0
                 models = "Suite" if name in SUITE else "Other models"
                 ratios[f"{models} on {cores} {'core' if cores == 1 else 'cores'}"][name] = ratio

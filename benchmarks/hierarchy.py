@@ -5,6 +5,7 @@ from scipy.special import softmax
 
 import mcmcdsl
 from benchmarks.ess import Ours, describe
+from benchmarks.measure import Score
 from benchmarks.report import ratio_verdict, row, start_table, verdict
 from benchmarks.settings import Settings
 from mcmcdsl.fit import Fit
@@ -47,7 +48,7 @@ def run(settings: Settings) -> None:
         exact = _exact_moments(y, sigma)
         error = float(np.max([_errors(fit, exact) for fit in forms[0].fits] or np.nan))
         right[name] = bool(automatic and automatic.converged and error <= _MOST_ERRORS)
-        best = max(filter(None, manual), key=lambda score: (score.converged, score.rate), default=None)
+        best = max(filter(None, manual), key=Score.merit, default=None)
         if best:
             ratios[name] = automatic.rate / best.rate if automatic else 0
         row(name, groups, *map(describe, scores), ratios.get(name), error)

@@ -57,6 +57,9 @@ class Score:
     def converged(self) -> bool:
         return self.rhat <= 1.05 and self.divergences <= 0.01 * CHAINS * DRAWS
 
+    def merit(self) -> tuple[bool, float]:
+        return self.converged, self.rate
+
     def flaw(self) -> str:
         return "" if self.converged else f" (R-hat {self.rhat:.2f}, {self.divergences:.0f} divergences)"
 

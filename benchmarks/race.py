@@ -30,7 +30,7 @@ PEERS = {
 }
 
 # The likely winner runs first, so that the others get a tight limit. The order changes nothing else.
-_FAVOURITES = {"diamonds": "nutpie_lowrank", "kidiq": "nutpie_lowrank", "radon": "nutpie"}
+_FAVOURITES = {"diamonds": "nutpie_lowrank", "kidiq": "nutpie_lowrank", "radon": "nutpie", "gp_pois": "stan"}
 _PATIENCE = 3  # times the leader's seconds
 _CHEAP_SECONDS = 0.3
 
@@ -145,13 +145,17 @@ def race(model: str, data: Path, settings: Settings) -> list[Entry]:
                     entry.run_final(cores, settings)
             except PeerError as error:
                 failures.append(str(error))
+        if entries and not any(entry.finals for entry in entries):
+            failures.append(f"No peer finished {model}: raise --limit.")
         return entries
 
 
 def _run_heats(peer: str, worker: Worker, entries: list[Entry], settings: Settings) -> None:
     for warmup in PEERS[peer].warmups:
         leader = _leader(entries)
-        limit = min(settings.limit, max(1, _PATIENCE * leader.seconds)) if leader else settings.limit
+        limit = settings.limit
+        if leader and leader.converged:
+            limit = min(limit, max(1, _PATIENCE * leader.seconds))
         entry = Entry(peer, warmup, worker, limit)
         entry.run_heat(settings.cores[-1])
         entries.append(entry)
@@ -160,10 +164,9 @@ def _run_heats(peer: str, worker: Worker, entries: list[Entry], settings: Settin
 
 
 def _leader(entries: list[Entry]) -> Score | None:
-    converged = (entry.heat for entry in entries if entry.heat and entry.heat.converged)
-    return max(converged, key=lambda score: score.rate, default=None)
+    return max((entry.heat for entry in entries if entry.heat), key=Score.merit, default=None)
 
 
 def _might_win(entries: list[Entry], entry: Entry) -> bool:
     leader, heat = _leader(entries), entry.heat
-    return heat is not None and (not leader or heat.seconds < _CHEAP_SECONDS or heat.rate > 0.6 * leader.rate)
+    return bool(heat and leader and (heat.seconds < _CHEAP_SECONDS or heat.rate > 0.6 * leader.rate))

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro.distributions as dist
 from jax import Array, lax
+from jax.scipy.special import gammaln
 from numpyro import factor, sample
 from numpyro.distributions import constraints
 
@@ -132,7 +133,9 @@ def negative_binomial(d: Data) -> None:
     alpha = sample("alpha", dist.Normal(0, 5))
     beta = sample("beta", dist.Normal().expand([len(x)]))
     phi = sample("phi", dist.Exponential(0.2))
-    sample("y", dist.NegativeBinomial2(jnp.exp(alpha + beta @ x), phi), obs=d["y"])
+    # Written out, because NegativeBinomial2 goes through JAX's slow betaln.
+    y, odds = d["y"], alpha + beta @ x - jnp.log(phi)
+    factor("y", (gammaln(y + phi) - gammaln(phi) + y * odds - (y + phi) * jnp.logaddexp(0, odds)).sum())
 
 
 def volatility(d: Data) -> None:
