@@ -10,6 +10,7 @@ from mcmcdsl.data.categories import LabelColumn, row_labels, sorted_labels
 from mcmcdsl.data.declarations import BoundData, Declaration, Size
 from mcmcdsl.data.fields import DataSource, Field
 from mcmcdsl.data.lookup import Catalogue, Found
+from mcmcdsl.data.sparse import sparse_matrix
 from mcmcdsl.errors import DataError, suggestion
 from mcmcdsl.target import Floats
 
@@ -66,8 +67,11 @@ class _Binder:
                     step(declaration)
         for declaration in self.declarations:
             name = declaration.name
-            self.bound.values[name] = np.asarray(self.values[name], order="C")
-            self.bound.values[name].flags.writeable = False
+            if isinstance(self.values[name], np.ndarray | np.generic):
+                self.bound.values[name] = np.asarray(self.values[name], order="C")
+                self.bound.values[name].flags.writeable = False
+            else:
+                self.bound.sparse[name] = self.values[name]
             self.bound.origins[name] = self.found[name].field.origin
         self.bound.sizes = {name: self.bound.sizes[name] for name in self.open_sizes}
         return self.bound
@@ -90,6 +94,11 @@ class _Binder:
         field = self.found[declaration.name].field
         if declaration.labels is not None:
             self.keep(declaration, LabelColumn(field).numbered(declaration.labels))
+        elif (
+            declaration.name not in self.settings
+            and (matrix := sparse_matrix(declaration, field)) is not None
+        ):
+            self.keep(declaration, matrix)
         elif declaration.kind != "category":
             values = cells.numbers(field)
             if declaration.kind == "int":

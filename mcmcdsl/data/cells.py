@@ -91,8 +91,9 @@ def _array(field: Field) -> np.ndarray:
     elif hasattr(cells, "toarray"):
         if prod(cells.shape) > MOST_CELLS:
             raise DataError(
-                f"{field.origin} is a sparse matrix of shape {list(cells.shape)}; sparse data is held dense, "
-                f"and the limit is {MOST_CELLS:,} cells"
+                f"{field.origin} is a sparse matrix of shape {list(cells.shape)} that would have to be dense, "
+                f"and the limit is {MOST_CELLS:,} cells",
+                fix="Declare it with two axes, and let every entry be finite and fit its type.",
             )
         cells = cells.toarray()
     elif hasattr(cells, "filled"):  # NumPy would drop the mask

@@ -1,7 +1,7 @@
 """What a model asks of its data, and what binding hands back."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from mcmcdsl.errors import Span
 from mcmcdsl.target import Floats, Ints
@@ -39,3 +39,7 @@ class BoundData:
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by the name of the size
     origins: dict[str, str] = field(default_factory=dict)  # such as 'column "Rain (dm)" of harvest.csv'
     rows: dict[str, Ints] = field(default_factory=dict)  # each value's row in its file, for table columns
+    sparse: dict[str, Any] = field(default_factory=dict)  # matrices that are not in `values`: see sparse.py
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple((self.sparse if name in self.sparse else self.values)[name].shape)

@@ -118,14 +118,15 @@ def load_matrix_market(path: Path, rank: int) -> Any:
     from scipy.io import mminfo, mmread
 
     rows, columns, entries, *_ = mminfo(path)
-    if max(rows * columns, entries) > MOST_CELLS:
+    if max(rows, columns, entries) > MOST_CELLS:
         raise DataError(
-            f"{path} is a matrix of shape [{rows}, {columns}]; sparse data is held dense, "
-            f"and the limit is {MOST_CELLS:,} cells"
+            f"{path} is a matrix of shape [{rows}, {columns}] with {entries:,} entries; "
+            f"the limit is {MOST_CELLS:,} of each"
         )
     matrix = mmread(path)
-    matrix = matrix.toarray() if hasattr(matrix, "toarray") else matrix
-    return matrix.ravel() if rank == 1 and 1 in matrix.shape else matrix
+    if rank == 1 and 1 in matrix.shape:
+        return np.ravel(matrix.toarray() if hasattr(matrix, "toarray") else matrix)
+    return matrix
 
 
 def load_image(path: Path, rank: int) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from mcmcdsl.data.cells import MOST_CELLS
+from mcmcdsl.data.declarations import Declaration
 from mcmcdsl.data.fields import Field
 from mcmcdsl.errors import DataError
 from mcmcdsl.target import Floats
@@ -15,10 +16,12 @@ Sparse: TypeAlias = Any  # a csr_array of finite floats, with no repeated cells 
 _PARTS = ("data", "indices", "indptr", "shape")
 
 
-def sparse_matrix(field: Field) -> Sparse | None:
+def sparse_matrix(declaration: Declaration, field: Field) -> Sparse | None:
     """A copy of the field's matrix, unless it is not sparse or holds what only a dense array can."""
     cells = field.cells
     if not hasattr(cells, "tocsr") or cells.ndim != 2 or cells.dtype.kind not in "biuf":
+        return None
+    if len(declaration.axes) != 2 or declaration.largest or 0 in cells.shape:
         return None
     if max(cells.shape) > MOST_CELLS:
         raise DataError(
@@ -28,7 +31,8 @@ def sparse_matrix(field: Field) -> Sparse | None:
         matrix = _canonical(cells)
     except ValueError as error:
         raise DataError(f"{field.origin} is a damaged sparse matrix: {error}") from None
-    return matrix if np.isfinite(matrix.data).all() else None
+    usable = np.isfinite(matrix.data).all() and (declaration.kind == "real" or not (matrix.data % 1).any())
+    return matrix if usable else None
 
 
 def _canonical(given: Any) -> Sparse:
@@ -63,7 +67,9 @@ def flat_parts(name: str, matrix: Sparse) -> dict[str, Floats]:
 
 def to_arrays(matrices: Mapping[str, Sparse]) -> dict[str, np.ndarray]:
     return {
-        f"{name}.{part}": np.asarray(getattr(matrix, part)) for name, matrix in matrices.items() for part in _PARTS
+        f"{name}.{part}": np.asarray(getattr(matrix, part))
+        for name, matrix in matrices.items()
+        for part in _PARTS
     }
 
 

@@ -10,7 +10,7 @@ from sympy import Expr
 
 from mcmcdsl.errors import ModelError, suggestion
 from mcmcdsl.language import syntax as s
-from mcmcdsl.lowering import distributions, matrices
+from mcmcdsl.lowering import convolution, distributions, matrices
 from mcmcdsl.lowering.context import Context
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
@@ -251,6 +251,9 @@ class _Functions:
 
     def logdet(self, a: s.Node) -> Value:
         return matrices.logdet(self._context, self._array(a, 2), self._span)
+
+    def convolve(self, x: s.Node, k: s.Node, edge: s.Node | None = None) -> Value:
+        return convolution.convolve(self._context, self._array(x), self._array(k), edge, self._span)
 
     def missing(self, x: s.Node) -> Value:
         value = self._context.value(x)

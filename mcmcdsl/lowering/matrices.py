@@ -8,6 +8,7 @@ from sympy import Expr
 
 from mcmcdsl.errors import ModelError, Span
 from mcmcdsl.lowering.context import Context
+from mcmcdsl.lowering.sparse import sparse_product
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic import primitives
@@ -27,6 +28,8 @@ def matmul(context: Context, a: Value, b: Value, span: Span) -> Value:
     words = [*context.mismatch(a, b), ", so their inner sizes differ"]
     a = a.holding(context.same_sizes(a.expr, [(inner, b.shape[0])], span, words))
     shape = (*a.shape[:-1], *b.shape[1:])
+    if product := sparse_product(context, a, b, span):
+        return product
     if _is_diagonal(a):
         return Value.build(shape, lambda i, *j: a(i, i) * b(i, *j))
     if _is_diagonal(b):

@@ -15,6 +15,7 @@ from mcmcdsl.lowering.expressions import Expressions, Function, binding
 from mcmcdsl.lowering.joint import Joint
 from mcmcdsl.lowering.pieces import Pieces
 from mcmcdsl.lowering.priors import Priors, elements, require_fit
+from mcmcdsl.lowering.sparse import drop_unread_copies
 from mcmcdsl.lowering.types import DataReader
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.plan import Plan
@@ -70,6 +71,7 @@ class _Model(Expressions):
             program.dim = program.dim if parameter.domain.discrete else free
         program.own_size, program.free_size = own, free
         program.statements = in_dependency_order(assemble(self.entries), program.gathered)
+        drop_unread_copies(program)
         return program
 
     def statement(self, node: s.Node) -> None:

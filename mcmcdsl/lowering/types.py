@@ -10,6 +10,7 @@ from mcmcdsl.errors import ModelError, Span, suggestion
 from mcmcdsl.language import syntax as s
 from mcmcdsl.lowering.builder import element
 from mcmcdsl.lowering.expressions import Binding, Expressions, binding
+from mcmcdsl.lowering.sparse import cells_to_check, declare_sparse
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.plan import Plan, axis_key
 from mcmcdsl.symbolic import functions as f
@@ -88,7 +89,7 @@ class DataReader:
         read = unmarked(value.expr)
         if kind is None or kind.domain != "category":
             domain = read_domain(self.context, kind, value)
-            self._check(node, value, domain)
+            self._check(node, cells_to_check(self.context, value, domain), domain)
         elif name in ranks:
             labels = self.declarations[name].labels
             domain = Integers(
@@ -138,6 +139,10 @@ class DataReader:
         ]
         if written:
             self._require_shape(node, shape, written)
+        if name in self.plan.sparse:
+            return Value.of(declare_sparse(context, name, written or shape, node.span, self._input)).at(
+                node.name
+            )
         return Value.of(self._input(name, written or shape, node.span)).at(node.name)
 
     def _require_shape(self, node: s.Data, shape: Sequence[Expr], written: Sequence[Expr]) -> None:

@@ -13,6 +13,7 @@ import h5py
 import numpy as np
 
 from mcmcdsl import __version__
+from mcmcdsl.data import sparse
 from mcmcdsl.data.declarations import BoundData, Size
 from mcmcdsl.errors import DataError, Source
 from mcmcdsl.runs.diagnostics import Diagnostics
@@ -34,6 +35,10 @@ _MOST_COMPRESSION = 1000
 
 def write(file: BinaryIO, run: Run, origin: Origin) -> None:
     groups = datasets(run, origin)
+    if entries := sparse.to_arrays(origin.data.sparse):
+        groups["sparse_data"] = Dataset.of(entries)
+        for name, values in entries.items():
+            groups["sparse_data"].add(name, values)
     groups["chain_state"] = Dataset.of(["last"])
     groups["chain_state"].add("last", run.last)
     # The table can take seconds to compute, and a moment to read.
@@ -122,6 +127,7 @@ def read(path: Path) -> tuple[Run, Origin]:
                     run.diagnostics[variable.name] = Diagnostics(*block.T)
         data = BoundData(
             values=arrays("constant_data"),
+            sparse=sparse.from_arrays(arrays("sparse_data")),
             sizes={name: Size(size["value"], size["origin"]) for name, size in manifest["sizes"].items()},
             labels={name: tuple(labels) for name, labels in manifest["labels"].items()},
             origins=manifest["origins"],

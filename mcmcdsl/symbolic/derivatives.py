@@ -56,7 +56,7 @@ class Differentiator(Scheduler):
             before = len(self._bars), len(self._fragile)
             for leaf in definitions:
                 expressions = leaf.expressions()
-                if any(map(self._is_active, expressions)):
+                if any(self._is_active(each) and not isinstance(each, f.Frozen) for each in expressions):
                     for array in leaf.written():
                         if array not in self._bars and not array.integer:
                             self._bars[array] = Array(f"d_{array.label}", array.shape, varying=True)

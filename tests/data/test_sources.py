@@ -49,7 +49,8 @@ def assert_is_the_table(data):
 
 
 def array(data, rank):
-    return bind([Declaration("x", SPAN, "x", axes=(None,) * rank)], open_sources(data), {}).values["x"]
+    bound = bind([Declaration("x", SPAN, "x", axes=(None,) * rank)], open_sources(data), {})
+    return bound.sparse["x"].toarray() if bound.sparse else bound.values["x"]
 
 
 @pytest.mark.parametrize(
