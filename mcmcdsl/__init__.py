@@ -5,18 +5,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from mcmcdsl.errors import ConvergenceWarning, DataError, ModelError
+    from mcmcdsl.finite.kernel import Kernel
     from mcmcdsl.fit import Fit
     from mcmcdsl.model import Model, compile, load
     from mcmcdsl.opening import open_run
 
 __version__ = "0.1.0"
-__all__ = ["ConvergenceWarning", "DataError", "Fit", "Model", "ModelError", "compile", "load", "open_run"]
+__all__ = [
+    "ConvergenceWarning",
+    "DataError",
+    "Fit",
+    "Kernel",
+    "Model",
+    "ModelError",
+    "compile",
+    "load",
+    "open_run",
+]
 
 # Each name is imported on first use, so that `import mcmcdsl` is instant.
 _MODULES = {
     **dict.fromkeys(("ConvergenceWarning", "DataError", "ModelError"), "errors"),
     **dict.fromkeys(("Model", "compile", "load"), "model"),
     "Fit": "fit",
+    "Kernel": "finite.kernel",
     "open_run": "opening",
 }
 

@@ -22,6 +22,7 @@ from mcmcdsl.target import Floats
 
 if TYPE_CHECKING:
     from mcmcdsl.display import Formulas
+    from mcmcdsl.finite.kernel import Kernel
 
 Settings = Mapping[str, Any]
 
@@ -121,6 +122,13 @@ class Model:
         """The mode on the model's own scale."""
         self.compiled.refuse_unused()
         return find_mode(self.compiled, seed)
+
+    def kernel(self, step_size: float = 1.0) -> "Kernel":
+        """The exact kernel of one iteration on finitely many states. Integer walks take this step size."""
+        from mcmcdsl.finite.kernel import Kernel
+
+        with self._build.locating_errors():
+            return Kernel.of_moves(self.compiled, step_size)
 
     def log_density(self, point: Point) -> float:
         """On the model's own scale: constants included, and no Jacobian."""

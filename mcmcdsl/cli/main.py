@@ -11,13 +11,21 @@ from collections.abc import Sequence
 import click
 
 from mcmcdsl import __version__
-from mcmcdsl.cli import models, sampling
+from mcmcdsl.cli import kernel, models, sampling
 from mcmcdsl.cli.streams import INTERRUPTED, REFUSED, tell
 from mcmcdsl.errors import UserError
 
 
 @click.group(
-    commands=[sampling.sample, sampling.summary, models.check, models.show, models.optimize, models.examples],
+    commands=[
+        sampling.sample,
+        sampling.summary,
+        models.check,
+        models.show,
+        models.optimize,
+        kernel.kernel,
+        models.examples,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(__version__, prog_name="mcmcdsl")

@@ -23,22 +23,26 @@ seed_option = click.option("--seed", type=int, help="Makes the result repeatable
 
 def model_options(command: Command) -> Command:
     """MODEL, --data and --set, for `load_model`."""
+    model = click.argument("path", metavar="MODEL", type=click.Path(path_type=Path, readable=False))
+    return model(data_options(command))
+
+
+def data_options(command: Command) -> Command:
     command = click.option(
         "--set", "settings", metavar="NAME=VALUE", multiple=True, help="Replace a const or a data scalar."
     )(command)
-    command = click.option(
+    return click.option(
         "--data",
         metavar="[NAME=]FILE",
         multiple=True,
         help="A table or mapping; or, with NAME=, one array. Repeatable.  [default: the file beside MODEL]",
     )(command)
-    return click.argument("path", metavar="MODEL", type=click.Path(path_type=Path, readable=False))(command)
 
 
 def load_model(path: Path, data: tuple[str, ...], settings: tuple[str, ...]) -> "Model":
     from mcmcdsl.model import load
 
-    model = load(path, data=list(map(_source, data)) or None, constants=_constants(settings))
+    model = load(path, data=list(map(_source, data)) or None, constants=assignments(settings, "--set"))
     tell(*model.notes)
     return model
 
@@ -50,17 +54,17 @@ def _source(argument: str) -> Path | dict[str, Path]:
     return Path(argument)
 
 
-def _constants(settings: tuple[str, ...]) -> dict[str, Any]:
+def assignments(settings: tuple[str, ...], option: str) -> dict[str, Any]:
     constants = {}
     for setting in settings:
         name, _, text = (part.strip() for part in setting.partition("="))
         if name in constants:
-            raise ModelError(f"--set gives `{name}` twice")
+            raise ModelError(f"{option} gives `{name}` twice")
         try:
             constants[name] = ast.literal_eval(text) if text.startswith("[") else float(text)
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             raise ModelError(
-                f"cannot read --set {setting}",
+                f"cannot read {option} {setting}",
                 fix="Write NAME=VALUE, with a number such as T=0.5 or an array such as w=[1,2,3].",
             ) from None
     return constants

@@ -9,8 +9,10 @@ from mcmcdsl.requests import Note
 from mcmcdsl.routines.annealing import AnnealedOwn, annealed_density
 from mcmcdsl.routines.catalogue import density
 from mcmcdsl.routines.default_moves import DefaultMove, can_walk_in_place, value_count
+from mcmcdsl.routines.extents import extent
 from mcmcdsl.routines.proposals import ProposalMove
 from mcmcdsl.routines.readings import OwnReading
+from mcmcdsl.symbolic.domains import ValueSet
 from mcmcdsl.symbolic.nodes import Array
 from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.program import Program
@@ -27,9 +29,14 @@ class Moves:
         self._proposing: Callable[[str, str, bool], tuple[Procedure, bool]] = cache(self._propose)
 
     def preparation(self) -> list[Statement]:
-        discrete = [each for each in self.program.parameters if each.domain.discrete]
-        counts = [Ask(Note("values", each.name), (value_count(each),)) for each in discrete]
-        return [*counts, *(each for move in self.proposals.values() for each in move.preparation())]
+        notes: list[Statement] = []
+        for name, parameter in self.parameters.items():
+            if parameter.domain.discrete:
+                notes.append(Ask(Note("values", name), (value_count(parameter),)))
+                notes.append(Ask(Note("extent", name), extent(self.program, parameter)))
+            if isinstance(parameter.domain, ValueSet):
+                notes.append(Ask(Note("listed", name), parameter.domain.values))
+        return [*notes, *(each for move in self.proposals.values() for each in move.preparation())]
 
     def outlines(self, annealed: bool) -> tuple[MoveOutline, ...]:
         """The proposals, then a walk for each parameter that may get one."""
@@ -51,6 +58,8 @@ class Moves:
     def procedure(self, kind: str, name: str, annealed: bool) -> Procedure:
         if kind == "log_proposal":
             return self.proposals[name].log_proposal()
+        if kind == "moved":
+            return self.proposals[name].positions()
         if kind == "log_ratio":
             return self.proposals[name].log_ratio() or Procedure([])
         return self._proposing(kind, name, annealed)[0]

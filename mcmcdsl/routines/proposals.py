@@ -9,7 +9,7 @@ from sympy import Expr
 
 from mcmcdsl.requests import Note
 from mcmcdsl.rewrites.pipeline import ALGEBRA, rewrite
-from mcmcdsl.routines.candidates import MOVED_COUNT, Density, change_in_density, write_candidate
+from mcmcdsl.routines.candidates import MOVED_COUNT, Density, change_in_density, listing, write_candidate
 from mcmcdsl.routines.readings import OwnReading, own_window
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Periodic
@@ -120,6 +120,15 @@ class ProposalMove:
                     return []
                 moved.append((leaf.parameter, key))
         return moved
+
+    def positions(self) -> Procedure:
+        """Lists all that a site moves, and draws nothing."""
+
+        def listed(leaf: Statement) -> list[Statement]:
+            return listing(leaf.parameter, leaf.primed.indices) if isinstance(leaf, Candidate) else [leaf]
+
+        drawing = self._between(self.proposal.drawing, FIRST, SECOND)
+        return Procedure([Define(MOVED_COUNT, ZERO), *expand(drawing, listed)])
 
     def log_proposal(self) -> Procedure:
         return self._weight(FIRST, SECOND)

@@ -1,0 +1,1 @@
+"""Markov kernels on finite sets of states, as sparse matrices."""

@@ -1,0 +1,78 @@
+"""Total variation against time."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from mcmcdsl.finite.product import Product
+from mcmcdsl.limits import MAX_DENSE_STATES
+from mcmcdsl.target import Floats
+
+MIXED = 0.25 + 1e-12  # with room for rounding
+_NEGLIGIBLE = 1e-3
+_MOST_STEPS = 1000
+_BUDGET = 3e9  # multiplications, or a few seconds
+_DOUBLINGS = 45  # past these, rounding has taken over
+
+
+def total_variation(laws: Floats, target: Floats) -> float:
+    """The largest over the columns of `laws`."""
+    return min(1.0, float(np.abs(laws - target[:, None]).sum(axis=0).max() / 2))
+
+
+class Approach:
+    """How the laws in the columns of `starts` near a target. It computes each step once."""
+
+    def __init__(self, product: Product, starts: Floats, target: Floats) -> None:
+        self._product, self._starts, self._target = product, starts, target
+        self._laws, self._known = starts, [total_variation(starts, target)]
+        # A dense product does some twenty times as many multiplications a second.
+        dense_cost = product.size**2 / 20 if product.size <= MAX_DENSE_STATES else np.inf
+        self._dense = dense_cost < product.entries
+        step_cost = (min(dense_cost, product.entries) + 4 * product.size) * starts.shape[1]
+        self.affordable = max(1, int(_BUDGET / (step_cost + 2e4 * len(product.factors))))
+
+    def __iter__(self) -> Iterator[float]:
+        yield from self._known.copy()
+        while True:
+            self._laws = (
+                self._product.dense @ self._laws if self._dense else self._product.forward(self._laws)
+            )
+            self._known.append(total_variation(self._laws, self._target))
+            yield self._known[-1]
+
+    def distances(self, steps: int | None = None) -> Floats:
+        """For t = 0 .. `steps`; by default until it is negligible, or the time allowed is spent."""
+        if steps is not None:
+            return np.fromiter(self, float, steps + 1)
+        found = []
+        for distance in islice(self, 1 + min(self.affordable, _MOST_STEPS)):
+            found.append(distance)
+            if distance <= _NEGLIGIBLE:
+                break
+        return np.array(found)
+
+    def mixing_time(self) -> int | None:
+        """None if it is too long to reach. The target must be invariant, so that the distance never rises."""
+        small = self._product.size <= MAX_DENSE_STATES
+        for t, distance in enumerate(
+            islice(self, 1 + min(self.affordable, 30 if small else self.affordable))
+        ):
+            if distance <= MIXED:
+                return t
+        return self._by_squaring() if small else None
+
+    def _by_squaring(self) -> int | None:
+        powers = [self._product.dense]
+        while total_variation(powers[-1] @ self._starts, self._target) > MIXED:
+            if len(powers) > _DOUBLINGS:
+                return None
+            square = powers[-1] @ powers[-1]
+            square[square < 1e-150] = 0  # products of these would be subnormal, which is slow
+            powers.append(square / square.sum(axis=0))
+        laws, unmixed = self._starts, 0
+        for exponent, power in reversed(list(enumerate(powers[:-1]))):
+            if total_variation(later := power @ laws, self._target) > MIXED:
+                laws, unmixed = later, unmixed + 2**exponent
+        return unmixed + 1

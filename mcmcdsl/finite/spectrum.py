@@ -1,0 +1,109 @@
+"""The invariant law of a transition matrix, and its slowest mode."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.linalg import ArpackError, LinearOperator, eigs, splu
+
+from mcmcdsl.errors import ModelError
+from mcmcdsl.finite.product import Product, Sparse
+from mcmcdsl.limits import MAX_DENSE_STATES
+from mcmcdsl.target import Floats
+
+Operator = Callable[[Floats], Floats]
+
+_ALWAYS_DENSE = 300  # states
+_MOST_IN_BAND = 60_000_000  # entries of a matrix that is factorised
+_SHIFT = 1 + 1e-13
+_RESTARTS = 60  # of Arnoldi's iteration, of about 30 products each
+
+
+class Mode(NamedTuple):
+    modulus: float  # of the eigenvalue
+    shape: Floats  # how far each start is along it
+
+
+def invariant_law(product: Product) -> Floats:
+    """If there are several, one that gives weight to every closed class."""
+    law = np.full(product.size, 1 / product.size)
+    if (whole := _narrow(product)) is not None:
+        solve = _resolvent(whole, _SHIFT)
+        for _ in range(20):
+            law = np.abs(solve(law))
+            law /= law.sum()
+        return law
+    # Averaging with the identity leaves the law alone, and removes any period.
+    found = _leading(lambda v: (v + product.forward(v)) / 2, law)
+    if found is None:
+        raise ModelError(
+            "the kernel mixes too slowly for its invariant law to be found", fix="Give a target."
+        )
+    law = found.shape
+    return np.abs(law) / np.abs(law).sum()
+
+
+def slowest_mode(product: Product, law: Floats, reversible: bool) -> Mode | None:
+    """The largest eigenvalue after 1, of a kernel that converges to `law`. None if it cannot be found."""
+
+    def centred(values: Floats) -> Floats:
+        return np.asarray(values - law @ values)
+
+    start = centred(np.random.default_rng(0).standard_normal(product.size))
+    if product.size > _ALWAYS_DENSE and (found := _leading(lambda v: centred(product.backward(v)), start)):
+        return found
+    if product.size <= MAX_DENSE_STATES:
+        # A reversible kernel has a symmetric form, whose eigenvalues rounding does not disturb.
+        root, dense = np.sqrt(law), product.dense
+        if reversible and law.all():
+            values = np.linalg.eigvalsh(np.sqrt(dense * dense.T) - np.outer(root, root))
+        else:
+            values = np.linalg.eigvals(dense - law[:, None])
+        return Mode(float(np.abs(values).max()), start)
+    whole = _narrow(product) if reversible else None
+    return None if whole is None else _nearest_the_ends(product, whole, centred, start)
+
+
+def _nearest_the_ends(product: Product, whole: Sparse, centred: Operator, start: Floats) -> Mode | None:
+    """Real eigenvalues that crowd near 1 or -1 are told apart by inverting there."""
+    modes = []
+    for end in (_SHIFT, -_SHIFT):
+        # By Gershgorin's theorem, a chain that often stays put has no eigenvalue near -1.
+        if modes and 1 - 2 * whole.diagonal().min() <= modes[0].modulus:
+            break
+        solve = _resolvent(whole.T, end)
+        found = _leading(lambda values, solve=solve: centred(solve(centred(values))), start)  # type: ignore[misc]
+        if found is None:
+            return None
+        modes.append(Mode(_SHIFT - 1 / found.modulus, found.shape))
+    return max(modes, key=lambda mode: mode.modulus)
+
+
+def _leading(operator: Operator, start: Floats) -> Mode | None:
+    linear = LinearOperator((len(start),) * 2, operator, dtype=np.float64)
+    try:
+        values, vectors = eigs(linear, k=1, v0=start, ncv=30, maxiter=_RESTARTS, tol=1e-12)
+    except ArpackError:
+        return None
+    vector = vectors[:, 0]
+    return Mode(float(abs(values[0])), (vector / vector[np.abs(vector).argmax()]).real)
+
+
+def _narrow(product: Product) -> Sparse | None:
+    """The whole matrix, if its factorisation is sure to stay small."""
+    whole = product.multiplied(_MOST_IN_BAND // 10)
+    if whole is None:
+        return None
+    order = reverse_cuthill_mckee(whole)
+    banded = whole[order][:, order].tocoo()
+    width = int(np.abs(banded.row - banded.col).max())
+    return whole if product.size * width <= _MOST_IN_BAND else None
+
+
+def _resolvent(matrix: Sparse, shift: float) -> Operator:
+    shifted = (shift * sparse.eye_array(matrix.shape[0]) - matrix).tocsc()
+    # It is diagonally dominant, so it needs no pivoting.
+    solve: Operator = splu(shifted, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0).solve
+    return solve

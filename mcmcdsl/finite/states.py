@@ -1,0 +1,101 @@
+"""The states of a kernel: numbered ones, or the values of a model's parameters."""
+
+from collections.abc import Mapping, Sequence
+from math import prod
+from typing import Any, overload
+
+import numpy as np
+
+from mcmcdsl.compiled.native_target import NativeTarget
+from mcmcdsl.compiled.points import Point, Points
+from mcmcdsl.errors import ModelError
+from mcmcdsl.finite.scans import weigh_combinations
+from mcmcdsl.limits import MAX_COMBINATIONS, MAX_STATES
+from mcmcdsl.native.precompiled import native
+from mcmcdsl.target import Floats, Ints
+
+
+class States(Sequence[dict[str, Any]]):
+    """Those of positive density, in increasing order of the first element, then of the second, and so on."""
+
+    def __init__(self, target: NativeTarget) -> None:
+        self._points = Points(target)
+        choices = _choices(target)
+        self._radices = np.array([len(each) for each in choices], np.int64)
+        self._strides = np.append(np.cumprod(self._radices[:0:-1])[::-1], 1)
+        self._firsts = np.cumsum(self._radices) - self._radices
+        self._choices = np.concatenate(choices)
+
+        density, logs = self._points.workspace.routine("own_density"), np.empty(self._radices.prod())
+        layout = (self._choices, self._firsts, self._radices, len(choices))
+        native(weigh_combinations)(
+            density.function, density.environment, *layout, np.empty(len(choices)), logs
+        )
+        self._codes = np.flatnonzero(logs > -np.inf)
+        if not 0 < len(self._codes) <= MAX_STATES:
+            found = f"{len(self._codes):,} states of positive density"
+            raise ModelError(f"the model has {found}; a kernel needs from 1 to {MAX_STATES:,}")
+        self.log_densities: Floats = logs[self._codes]
+        self.values: Floats = np.stack(
+            [self._choices[first + self.ranks(k)] for k, first in enumerate(self._firsts)], axis=1
+        )
+        for state in np.flatnonzero(self.log_densities == np.inf)[:1]:
+            raise ModelError(f"the density is infinite at {self[state]}")
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    @overload
+    def __getitem__(self, state: int) -> dict[str, Any]: ...
+
+    @overload
+    def __getitem__(self, state: slice) -> list[dict[str, Any]]: ...
+
+    def __getitem__(self, state: int | slice) -> Any:
+        values = self._points.unpacked(self.values[state])
+        columns = {
+            each.name: values[each.name].astype(int if each.integer else float).tolist()
+            for each in self._points.parameters
+        }
+        if not isinstance(state, slice):
+            return columns
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def number(self, point: Point) -> int:
+        found = np.flatnonzero((self.values == self._points.packed(point)[:-1]).all(axis=1))
+        if not len(found):
+            raise ModelError("the start is outside the model's domain, or has zero density")
+        return int(found[0])
+
+    def ranks(self, position: int) -> Ints:
+        """At each state, the place of one element's value among all that it may take."""
+        return np.asarray(self._codes // self._strides[position] % self._radices[position])
+
+    def groups(self, positions: Sequence[int]) -> tuple[Ints, Ints]:
+        """The states in an order that joins those which differ only at the positions; and each run's ends."""
+        rest = self._codes - sum(self.ranks(k) * self._strides[k] for k in set(positions))
+        order = np.argsort(rest, kind="stable")
+        return order, np.flatnonzero(np.diff(rest[order], prepend=-1, append=-1))
+
+
+def _choices(target: NativeTarget) -> list[Floats]:
+    """The values that each element may take."""
+    parameters = [each for each in target.blueprint.quantities if each.role == "parameter"]
+    if not target.own_size:
+        raise ModelError("the model has no parameter", fix="Declare one with `param` or `prior`.")
+    notes: Mapping[tuple[str, str], list[float]] = target.prepared.notes
+    choices: list[Floats] = []
+    for parameter, variable in zip(parameters, target.variables, strict=False):
+        name, span = parameter.name, parameter.span
+        if not parameter.discrete:
+            raise ModelError(f"`{name}` is continuous, but an exact kernel needs finitely many states", span)
+        (first, last), listed = notes["extent", name], notes.get(("listed", name))
+        count = len(set(listed)) if listed else max(1, last - first + 1)
+        if not np.isfinite(last - first):
+            cause = f"`{name}` has no fixed bounds, but an exact kernel needs finitely many states"
+            raise ModelError(cause, span, "Give them in its type, such as `int(0, 50)`.")
+        if variable.size * np.log(count) + np.log(prod(map(len, choices))) > np.log(MAX_COMBINATIONS + 0.5):
+            cause = f"with `{name}`, the values make more than the limit of {MAX_COMBINATIONS:,} combinations"
+            raise ModelError(cause, span, "An exact kernel is for small models; `sample` takes large ones.")
+        choices += [np.unique(listed) if listed else first + np.arange(count, dtype=float)] * variable.size
+    return choices
