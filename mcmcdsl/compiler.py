@@ -13,6 +13,7 @@ from mcmcdsl.lowering.model import lower
 from mcmcdsl.native.loader import compile_ir
 from mcmcdsl.plan import Plan
 from mcmcdsl.rewrites.pipeline import ALL, Rewrite, rewrite
+from mcmcdsl.routines.annealing import log_z_remark
 from mcmcdsl.routines.catalogue import ROUTINES
 from mcmcdsl.routines.moves import Moves
 from mcmcdsl.routines.smoothness import is_smooth
@@ -48,7 +49,7 @@ class Compiler:
             {program.keys[array]: numbers for array, numbers in program.literals.items()},
             tuple(map(self._quantity, sorted(program.recorded, key=lambda each: each.role != "parameter"))),
             tuple(each.name for each in program.unused),
-            tuple(each.name for each in program.parameters if not each.has_prior),
+            log_z_remark(program),
             smooth,
             bool(program.inits),
             bool(program.proposals),

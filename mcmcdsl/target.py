@@ -138,7 +138,8 @@ class Workspace(Protocol):
 
     @property
     def temperature(self) -> Floats:
-        """One number, the t of an annealed workspace: 0 gives the reference, and 1 the target."""
+        """The t of an annealed workspace: 0 gives the reference, and 1 the target. Then the power, 1 at
+        first, to which the whole density on the own scale is raised."""
 
     @property
     def broad(self) -> Floats:
@@ -178,6 +179,10 @@ class CompiledTarget(Protocol):
 
     @property
     def has_init(self) -> bool: ...
+
+    @property
+    def log_z_remark(self) -> str | None:
+        """Why log Z cannot be compared with another model's, if that is so."""
 
     @property
     def hierarchical(self) -> Ints:

@@ -14,7 +14,6 @@ from mcmcdsl.compiled.unit import Quantity, Supplier
 from mcmcdsl.compiled.workspace import ChainWorkspace, Loaded, Scheduled
 from mcmcdsl.data.declarations import BoundData
 from mcmcdsl.errors import ModelError, Source, UserError
-from mcmcdsl.limits import MAX_PARAMETERS
 from mcmcdsl.target import Axis, Floats, Ints, Variable
 
 Product = TypeVar("Product")
@@ -37,9 +36,6 @@ class NativeTarget:
 
         self.dim, self.own_size = self._whole("dim")
         self._parameters = [each for each in blueprint.quantities if each.role == "parameter"]
-        if self.own_size > MAX_PARAMETERS:
-            cause = f"the model has {self.own_size:,} parameters, past the limit of {MAX_PARAMETERS:,}"
-            raise ModelError(cause, self._parameters[-1].span)
         variables: list[Variable] = []
         for quantity in blueprint.quantities:
             variables.append(
@@ -51,6 +47,7 @@ class NativeTarget:
             prod(self._whole("shape", each.name)) for each in self._parameters if each.discrete
         )
         self.smooth = blueprint.smooth
+        self.log_z_remark = blueprint.log_z_remark
         self.has_init = blueprint.has_init
         self.has_proposals = blueprint.has_proposals
         self.hierarchical: Ints = np.flatnonzero(self.prepared.arrays["hierarchical"][: self.dim])

@@ -49,7 +49,7 @@ class Blueprint:
     literals: dict[str, Floats]
     quantities: tuple[Quantity, ...]
     unused: tuple[str, ...]
-    flat: tuple[str, ...]  # the parameters with no prior
+    log_z_remark: str | None
     smooth: bool
     has_init: bool
     has_proposals: bool

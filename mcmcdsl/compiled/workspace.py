@@ -88,7 +88,7 @@ class ChainWorkspace:
         self.centring: Floats = np.ones((2, dim))
         self.moved: Floats = np.zeros(2 * own_size + 1)
         self.shifts: Floats = np.zeros(own_size)
-        self.temperature: Floats = np.ones(1)
+        self.temperature: Floats = np.ones(2)
         self.broad: Floats = np.repeat([[0.0], [1.0]], dim + discrete, axis=1)
 
     def routine(self, name: str) -> BoundRoutine:

@@ -21,7 +21,7 @@ from mcmcdsl.symbolic.statements import (
     walk,
     without_dead,
 )
-from mcmcdsl.symbolic.trees import bottom_up, facts, linear, nodes, substitute
+from mcmcdsl.symbolic.trees import DEEPEST, bottom_up, facts, linear, nodes, substitute
 
 _LARGEST_SHARED = 200  # nodes of a formula that is copied to several places
 _LARGEST = 3000
@@ -78,7 +78,7 @@ def _inlined(procedure: Procedure, pays: Callable[[Expr, list[Read]], bool]) -> 
 
 def _pays(value: Expr, uses: list[Read]) -> bool:
     known = facts(value)
-    if known.random or known.size > _LARGEST:
+    if known.random or known.size > _LARGEST or known.depth > DEEPEST:
         return False
     if value.is_Atom or isinstance(value, Read):
         return True

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from mcmcdsl.rewrites.borders import peel_borders
 from mcmcdsl.rewrites.copies import drop_copies
 from mcmcdsl.rewrites.cutoffs import use_cells
+from mcmcdsl.rewrites.forward import rescale_forward
 from mcmcdsl.rewrites.gaussian import reduce_gaussian
 from mcmcdsl.rewrites.inline import inline, prune
 from mcmcdsl.rewrites.repeats import merge_repeats
@@ -18,7 +19,10 @@ Rewrite = Callable[[Procedure], Procedure]
 
 ALGEBRA: tuple[Rewrite, ...] = (inline, unroll, stabilise)
 ALL: tuple[Rewrite, ...] = (
-    *ALGEBRA,
+    inline,
+    rescale_forward,
+    unroll,
+    stabilise,
     use_cells,
     split_sums,
     reduce_gaussian,

@@ -6,12 +6,13 @@ stops a costly loop from vectorising, a gather or an inner sum, gets a loop of i
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from math import prod
 
 from sympy import Expr
 
 from mcmcdsl.rewrites.costs import is_costly, is_slow_function
 from mcmcdsl.symbolic.functions import Not
-from mcmcdsl.symbolic.nodes import Array, Index, Least, Read, Reduction, Select, Sum
+from mcmcdsl.symbolic.nodes import ONE, Array, Index, Least, Read, Reduction, Select, Sum
 from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.ranges import extent
 from mcmcdsl.symbolic.statements import (
@@ -28,6 +29,7 @@ from mcmcdsl.symbolic.statements import (
 from mcmcdsl.symbolic.trees import facts, is_integral, linear, nodes, rebuilt, varies
 
 Loops = tuple[Loop, ...]
+_TINY = 8  # so few passes gain nothing from vectorising
 
 
 def tabulate(procedure: Procedure) -> Procedure:
@@ -124,7 +126,10 @@ class _Tables:
             body, index, first, last = node.args
             if isinstance(node, Sum):
                 self._note_speed(body, index)
-            return node.func(self.rewritten(body, (*loops, Loop([], index, first, last))), index, first, last)
+            around = loops if facts(node).indices else ()  # else it is computed before them all
+            return node.func(
+                self.rewritten(body, (*around, Loop([], index, first, last))), index, first, last
+            )
         if (node.is_Add or node.is_Mul) and self.has_setup and varies(node):
             fixed = [arg for arg in node.args if not varies(arg) and facts(arg).indices]
             if len(fixed) > 1 and any(map(is_costly, fixed)) and self._table_loops(node.func(*fixed), loops):
@@ -166,6 +171,10 @@ class _Tables:
         repeated = any(loop not in own and loop.first != loop.last for loop in loops[: loops.index(own[-1])])
         if repeated and is_costly(node) and (bounded or len(own) == 2):
             return own
+        if (
+            passes := prod((extent(loop.first, loop.last) for loop in own), start=ONE)
+        ).is_Integer and passes <= _TINY:
+            return None
         if self.sequential and own[0] is loops[0] and bounded and is_slow_function(node):
             return own
         blocks = isinstance(node, Reduction) or (isinstance(node, Read) and scattered)

@@ -15,7 +15,8 @@ from mcmcdsl.kernels.nuts import new_nuts, nuts_transition
 from mcmcdsl.kernels.rwmh import new_random_walk, rwmh_transition
 from mcmcdsl.kernels.state import State
 from mcmcdsl.native.precompiled import address, native
-from mcmcdsl.runs.options import SampleOptions
+from mcmcdsl.runs.options import ANNEALED, SampleOptions
+from mcmcdsl.runs.ranks import summarise_batch
 from mcmcdsl.target import CompiledTarget
 
 
@@ -54,9 +55,11 @@ def make_plan(target: CompiledTarget, options: SampleOptions) -> Plan:
     if not target.dim + target.discrete:
         raise ModelError("The model has no parameter to sample.", fix="Declare one with `param` or `prior`.")
     sampler, notes = options.sampler, []
+    if sampler in ANNEALED:
+        sampler = options.kernel or "auto"
     if sampler == "auto":
         sampler, reason = _choose(target, options)
-        notes.append(f"Chose {sampler}, since {reason}.")
+        notes.append(f"Chose {sampler}{' for the moves' * (options.sampler in ANNEALED)}, since {reason}.")
     elif sampler != "mh" and not target.dim:
         notes.append(f"Using mh: {sampler} moves continuous parameters, and the model has none.")
         sampler = "mh"
@@ -69,7 +72,7 @@ def make_plan(target: CompiledTarget, options: SampleOptions) -> Plan:
 
 def load_kernels(target: CompiledTarget, plan: Plan) -> None:
     """Compiles or loads the kernels that the run will call, before any clock or thread starts."""
-    loops: list[Any] = [record_draws, record_window]
+    loops: list[Any] = [record_draws, record_window, summarise_batch]
     transitions = [kernel.transition for kernel in (plan.joint, plan.explorer) if kernel]
     if plan.explorer is JOINT_KERNELS["nuts"]:
         loops += [climb, probe, evaluate_rows] if len(target.hierarchical) else [climb, probe]

@@ -21,7 +21,7 @@ POSITIONS = Array(
     "positions", (INF,), varying=True, integer=True
 )  # of the elements that a default move visits
 STEPS = Array("steps", (INF,), varying=True)
-TEMPERATURE = Array("temperature", (ONE,), varying=True)
+TEMPERATURE = Array("temperature", (2 * ONE,), varying=True)
 BROAD = Array("broad", (INF,), varying=True)
 BLAS = Array("blas", (INF,))
 WORKSPACE = (

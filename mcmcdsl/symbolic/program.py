@@ -133,6 +133,7 @@ class Prior(Drawn):
 
     site: Site
     hierarchical: bool = False
+    sources: tuple[Expr, ...] = ()  # with no law: what that term is made from, to look for cycles in
 
     @property
     def places(self) -> bool:
@@ -192,6 +193,7 @@ class Program:
     size_names: dict[Expr, str] = field(default_factory=dict)
     axis_names: dict[str, tuple[str | None, ...]] = field(default_factory=dict)  # as written in types
     unused: list[Parameter] = field(default_factory=list)  # flat, unbounded and never read
+    transformed: list[Span] = field(default_factory=list)  # responses that are not the data as given
     skipped: dict[str, list[Expr]] = field(default_factory=dict)  # counts of missing responses, by data name
     gathered: set[Array] = field(default_factory=set)  # may be read above the statements that define them
     dim: Expr = sympy.S.Zero

@@ -13,6 +13,7 @@ from mcmcdsl.symbolic import nodes as n
 from mcmcdsl.symbolic.nodes import Array, Atom, Index, Read, Reduction
 
 AnyAtom = TypeVar("AnyAtom", bound=Atom)
+DEEPEST = 40  # a deeper formula is stored rather than written into another
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Facts:
     size: int = 1  # as a tree, with nothing shared
     reduces: bool = False
     random: bool = False
+    depth: int = 0
 
 
 @lru_cache(maxsize=1 << 16)
@@ -38,6 +40,7 @@ def facts(expr: Expr) -> Facts:
         1 + sum(part.size for part in parts),
         isinstance(expr, Reduction) or any(part.reduces for part in parts),
         any(part.random for part in parts),
+        1 + max((part.depth for part in parts), default=0),
     )
 
 
