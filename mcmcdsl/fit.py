@@ -11,8 +11,8 @@ import numpy as np
 
 from mcmcdsl.errors import ModelError, Source, UserError, suggestion
 from mcmcdsl.extras import require
-from mcmcdsl.report.table import headline, summary_table
-from mcmcdsl.runs.run import Run
+from mcmcdsl.report.table import annealing_lines, headline, summary_table
+from mcmcdsl.runs.run import LogZ, Run
 from mcmcdsl.runs.summary import COLUMNS, summarise
 from mcmcdsl.storage.files import Destination, PathLike
 from mcmcdsl.storage.layout import datasets, typed
@@ -66,11 +66,18 @@ class Fit:
 
     def __repr__(self) -> str:
         verdict = ["Do not trust these draws:", *self.problems] if self.problems else []
-        return "\n".join([headline(self.run), summary_table(summarise(self.run)), *verdict])
+        return "\n".join(
+            [headline(self.run), summary_table(summarise(self.run)), *annealing_lines(self.run), *verdict]
+        )
 
     @property
     def converged(self) -> bool:
         return self.run.converged
+
+    @property
+    def log_z(self) -> LogZ | None:
+        """From pt and smc: `value`, its standard `error`, and a `remark` if it cannot be compared."""
+        return self.run.log_z
 
     @property
     def problems(self) -> list[str]:

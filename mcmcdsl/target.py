@@ -201,7 +201,7 @@ class CompiledTarget(Protocol):
         """Time spent so far on compiling and loading, which is not the samplers' time."""
 
     def workspace(self, annealed: bool = False) -> Workspace:
-        """If `annealed`, its densities, gradients and moves are those of reference * (target / reference)^t."""
+        """If `annealed`, its densities, gradients and moves follow reference * (target / reference)^t."""
 
     def coordinate_name(self, coordinate: int) -> str:
         """The parameter, or its element, that a free coordinate belongs to."""

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 @click.command()
 @model_options
-@click.option("--sampler", metavar="NAME", help="auto, nuts, mala, rwmh or mh.  [default: auto]")
+@click.option("--sampler", metavar="NAME", help="auto, nuts, mala, rwmh, mh, pt or smc.  [default: auto]")
+@click.option(
+    "--kernel", metavar="NAME", help="For pt and smc: nuts, mala, rwmh or mh.  [default: automatic]"
+)
 @click.option("--chains", type=int, help="[default: 4]")
 @click.option("--cores", type=int, help="They do not change the draws.  [default: all]")
 @seed_option
@@ -101,13 +104,14 @@ def _save(fit: "Fit", destination: "Destination") -> bool:
 
 def _report(fit: "Fit", everything: bool, as_json: bool) -> int:
     from mcmcdsl.report.result import run_json
-    from mcmcdsl.report.table import headline, summary_table
+    from mcmcdsl.report.table import annealing_lines, headline, summary_table
     from mcmcdsl.runs.summary import summarise
 
     if as_json:
         show_json(run_json(fit.run, fit.problems, fit.output))
     else:
-        show(f"{headline(fit.run)}\n{summary_table(summarise(fit.run), everything)}")
+        table = summary_table(summarise(fit.run), everything)
+        show("\n".join([headline(fit.run), table, *annealing_lines(fit.run)]))
     if fit.problems:
         tell_list("Do not trust these draws:", fit.problems)
     return UNTRUSTED if fit.problems else 0

@@ -33,7 +33,8 @@ def run_json(run: Run, problems: list[str], output: Path | None) -> dict[str, An
         "evaluations": run.evaluations if known else None,
         "output": output and str(output),
         "seconds": run.seconds if known else None,
-        "log_z": None,
+        "log_z": run.log_z and run.log_z._asdict(),
+        "ladder": run.ladder and run.ladder._asdict(),
         "variables": dict(zip(summary.names(), rows, strict=True)),
     }
 

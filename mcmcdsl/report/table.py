@@ -28,6 +28,20 @@ def headline(run: Run) -> str:
     return f"{run.sampler}: {', '.join(parts)}, seed {run.seed}" if run.sampler else ", ".join(parts)
 
 
+def annealing_lines(run: Run) -> list[str]:
+    """What pt and smc add below the table."""
+    lines = []
+    if ladder := run.ladder:
+        rungs, barrier = len(ladder.temperatures), sum(ladder.rejections)
+        lines.append(
+            f"{rungs} rungs, communication barrier {barrier:.1f}, {ladder.round_trips:,} round trips"
+        )
+    if log_z := run.log_z:
+        value, error = (_number(each, log_z.error / 10) for each in (log_z.value, log_z.error))
+        lines.append(f"log Z = {value} ± {error}" + (f". {printable(log_z.remark)}" if log_z.remark else ""))
+    return lines
+
+
 def summary_table(summary: Summary, everything: bool = False) -> str:
     """Long variables are cut short, to a row that gives the worst diagnostics of the rest."""
     sizes = [variable.size for variable in summary.variables]

@@ -17,14 +17,22 @@ from mcmcdsl.symbolic.laws.noise import EXPONENTIAL
 from mcmcdsl.symbolic.laws.real import Logistic, Normal
 from mcmcdsl.symbolic.nodes import HALF, NAN, ZERO, ArgLargest, Select
 from mcmcdsl.symbolic.procedure import BROAD, SECOND, TEMPERATURE, Procedure
-from mcmcdsl.symbolic.statements import Define, Statement, Term, expand, keep
+from mcmcdsl.symbolic.program import Program
+from mcmcdsl.symbolic.statements import Define, Statement, Term, expand, keep, leaves
 from mcmcdsl.symbolic.terms import total, without_terms
 
-_SHARED = ("prior of the reference", "domain")  # the roles of terms that both ends of the path have
+# The roles of terms that both ends of the path have.
+_SHARED_PRIOR, _SHARED_JACOBIAN = "prior of the reference", "jacobian of the reference"
+_SHARED = (_SHARED_PRIOR, _SHARED_JACOBIAN, "domain")
 
 
 def _is_bounded(spot: Spot) -> Expr:
     return f.is_finite(spot.domain.upper - spot.domain.lower)
+
+
+def _shared(term: Term) -> Term:
+    role = _SHARED_JACOBIAN if term.site.role == "jacobian" else _SHARED_PRIOR
+    return replace(term, site=replace(term.site, role=role))
 
 
 class _Broad(Reading):
@@ -44,10 +52,7 @@ class Annealed(_Broad):
     def element(self, spot: Spot) -> list[Statement]:
         statements = super().element(spot)
         if spot.prior and spot.prior.law:
-            shared = replace(spot.prior.site, role=_SHARED[0])
-            return expand(
-                statements, lambda leaf: [replace(leaf, site=shared) if isinstance(leaf, Term) else leaf]
-            )
+            return expand(statements, lambda leaf: [_shared(leaf) if isinstance(leaf, Term) else leaf])
         return [*statements, Term(self.reference(spot), spot.site("reference"))]
 
     def reference(self, spot: Spot) -> Expr:
@@ -82,30 +87,36 @@ class AnnealedOwn(Annealed, OwnReading):
     pass
 
 
-def _parts(statements: Sequence[Statement]) -> tuple[Expr, Expr, Expr]:
-    """What both ends have, what only the reference has, and what only the target has."""
-
-    def part(*roles: str, among: bool = True) -> Expr:
-        return total(
-            keep(statements, lambda leaf: isinstance(leaf, Term) and (leaf.site.role in roles) == among)
-        )
-
-    return part(*_SHARED), part("reference"), part(*_SHARED, "reference", among=False)
+def _part(statements: Sequence[Statement], *roles: str, among: bool = True) -> Expr:
+    return total(keep(statements, lambda leaf: isinstance(leaf, Term) and (leaf.site.role in roles) == among))
 
 
 def annealed_density(reading: Annealed) -> Procedure:
-    """A weight of 0 skips its part, so that 0 times -inf never arises."""
-    statements, t = reading.statements(), TEMPERATURE.at(1)
-    shared, reference, target = _parts(statements)
-    result = shared + Select(1 - t, (1 - t) * reference, 0) + Select(t, t * target, 0)
+    """A weight of 0 skips its part, so that 0 times -inf never arises. The power spares the Jacobians."""
+    statements, t, power = reading.statements(), TEMPERATURE.at(1), TEMPERATURE.at(2)
+    shared = power * _part(statements, _SHARED_PRIOR) + _part(statements, _SHARED_JACOBIAN, "domain")
+    reference = (1 - t) * power * _part(statements, "reference")
+    target = t * power * _part(statements, *_SHARED, "reference", "jacobian", among=False)
+    result = shared + Select(1 - t, reference, 0) + Select(t, target + t * _part(statements, "jacobian"), 0)
     return Procedure(without_terms(statements), result)
 
 
 def tilt(reading: Annealed) -> Procedure:
     """log(target / reference)."""
     statements = reading.statements()
-    _, reference, target = _parts(statements)
-    return Procedure(without_terms(statements), target - reference)
+    result = _part(statements, *_SHARED, "reference", among=False) - _part(statements, "reference")
+    return Procedure(without_terms(statements), result)
+
+
+def log_z_remark(program: Program) -> str | None:
+    """Z is the evidence only under proper priors, and for the data as given. An energy's Z is its own."""
+    if not any(
+        isinstance(each, Term) and each.site.role == "likelihood" for each in leaves(program.statements)
+    ):
+        return None
+    reasons = [f"`{each.name}` has a flat prior" for each in program.parameters if not each.has_prior][:1]
+    reasons += [f"the response on line {span.line} is transformed" for span in program.transformed][:1]
+    return f"It cannot be compared between models, since {' and '.join(reasons)}." if reasons else None
 
 
 class ReferenceDrawing(_Broad):

@@ -19,11 +19,13 @@ from mcmcdsl.target import CompiledTarget, Floats, Ints
 
 
 class Chain:
+    annealed = False  # whether it follows the annealing path, at its workspace's temperature
+
     def __init__(
         self, target: CompiledTarget, plan: Plan, options: SampleOptions, seed: int, number: int, stop: Ints
     ) -> None:
         self.target, self.plan, self.number = target, plan, number
-        self.workspace = target.workspace()
+        self.workspace = target.workspace(self.annealed)
         self.workspace.generator[:] = seeded(np.random.SeedSequence(seed, spawn_key=(number,)))
         self.state = new_state(target, self.workspace, stop, plan.first_density)
         self.workspace.routine(plan.joint.density if plan.joint else "density")  # compiles on this thread

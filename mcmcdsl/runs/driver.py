@@ -12,6 +12,9 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from mcmcdsl.kernels.loop import STATISTICS
+from mcmcdsl.native import precompiled
+from mcmcdsl.runs.annealing.setting import Setting
+from mcmcdsl.runs.annealing.strategy import Strategy
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import load_kernels, make_plan
@@ -22,7 +25,6 @@ from mcmcdsl.runs.start import place_chains
 from mcmcdsl.runs.team import Stopped, Team
 from mcmcdsl.runs.trace import Layout
 from mcmcdsl.runs.warmup.pilot import Care, Drifting
-from mcmcdsl.runs.warmup.schedule import warm_up
 from mcmcdsl.target import CompiledTarget
 
 _AFTER_DIVERGENCES = (Care(0.95, 256, 100), Care(0.98, 1024, 250), Care(0.995, 4096, 600))
@@ -49,6 +51,8 @@ class _Driver:
         self.problems = (
             [] if options.accept else ["Every proposal was taken, so the draws do not follow the model."]
         )
+        setting = Setting(target, self.plan, options, self.layout, self.seed, self.team, report)
+        self.strategy = Strategy(setting, self.notes, self.problems)
         self.interrupted = False
         self.sampling: Sampling | None = None
 
@@ -57,15 +61,17 @@ class _Driver:
         called = time.perf_counter()
         load_kernels(target, self.plan)
         with _thread_pools().limit(limits=1):  # so that BLAS rounds alike on any number of cores
-            compiled_earlier, began = target.compile_seconds, time.perf_counter()
+            loaded_earlier, compiled_earlier = precompiled.compile_seconds(), target.compile_seconds
+            began = time.perf_counter()
             chains = [
                 Chain(target, self.plan, options, self.seed, k, self.team.stop) for k in range(options.chains)
             ]
             self._run_chains(chains)
-            spent = time.perf_counter() - began - (target.compile_seconds - compiled_earlier)
+            loaded_late = precompiled.compile_seconds() - loaded_earlier
+            spent = time.perf_counter() - began - loaded_late - (target.compile_seconds - compiled_earlier)
         sampling = self.sampling or Sampling(chains, self.layout, options)
         seconds = {
-            "compile": target.compile_seconds + began - called,
+            "compile": target.compile_seconds + began - called + loaded_late,
             "warmup": max(0.0, spent - sampling.seconds - sampling.verdict_seconds),
             "sampling": sampling.seconds,
         }
@@ -95,11 +101,14 @@ class _Driver:
         if options.tunes and options.warmup is None:
             curable.add(Setback.STALLED)
         while True:
-            self.notes += warm_up(chains, options, care, self.team, self.report)
-            self.sampling = Sampling(chains, self.layout, options)
-            setback = self.sampling.run(self.team, self.report, curable)
+            self.sampling = self.strategy.prepare(chains, care)
+            setback = self.sampling.run(self.team, self.report, self.strategy.watches_for(curable))
             if setback is None:
                 return
+            if setback is Setback.MODES:
+                self.strategy.reconcile(chains)
+                self.sampling = None
+                continue
             if setback is Setback.DIVERGING:
                 reason = f"{self.sampling.divergences} trajectories diverged"
                 self.notes.append(f"{reason}, so the run was made again with smaller steps.")
@@ -114,10 +123,12 @@ class _Driver:
             self.sampling = None
 
     def _result(self, sampling: Sampling, seconds: dict[str, float]) -> Run:
-        trace = sampling.trace
-        statistics = trace.statistics(STATISTICS if self.plan.sampler == "nuts" else STATISTICS[:2])
+        trace, sampler, log_z = sampling.trace, self.strategy.sampler, sampling.log_z()
+        statistics = trace.statistics(STATISTICS if sampler == "nuts" else STATISTICS[:2])
+        if trace.islands is not None:
+            statistics["island"] = trace.islands[:, : trace.length]
         return Run(
-            sampler=self.plan.sampler,
+            sampler=sampler,
             seed=self.seed,
             options=self.options.as_json(),
             variables=self.target.variables,
@@ -133,6 +144,8 @@ class _Driver:
             problems=self.problems + (sampling.problems() if trace.length or not self.problems else []),
             notes=self.notes,
             interrupted=self.interrupted,
+            log_z=log_z and log_z._replace(remark=self.target.log_z_remark),
+            ladder=sampling.ladder(),
             diagnostics=sampling.verdict.diagnostics,
         )
 

@@ -8,7 +8,9 @@ from typing import Any
 from mcmcdsl.errors import ModelError, suggestion
 from mcmcdsl.target import Floats
 
-SAMPLERS = ("auto", "mh", "rwmh", "mala", "nuts")
+KERNELS = ("mh", "rwmh", "mala", "nuts")
+ANNEALED = ("pt", "smc")
+SAMPLERS = ("auto", *KERNELS, *ANNEALED)
 
 _WHOLE_RANGES = {
     "chains": (1, 1024),
@@ -25,6 +27,7 @@ class SampleOptions:
     """None leaves a choice to the run."""
 
     sampler: str = "auto"
+    kernel: str | None = None  # what moves the states of pt and smc
     chains: int = 4
     cores: int | None = None
     seed: int | None = None
@@ -49,11 +52,19 @@ class SampleOptions:
                 object.__setattr__(self, option.name, _checked(option.name, value))
         if not self.accept and self.sampler == "nuts":
             raise ModelError("NUTS has no accept step to leave out.", fix="Use the sampler mh, rwmh or mala.")
+        if self.kernel is not None and (self.kernel not in KERNELS or self.sampler not in ANNEALED):
+            fix = f"Give one of {', '.join(KERNELS)}, with the sampler pt or smc."
+            raise ModelError(f"The sampler {self.sampler} cannot use the kernel `{self.kernel}`.", fix=fix)
+        if self.sampler in ANNEALED and not (self.adapt and self.accept and self.step_size is None):
+            raise ModelError(
+                f"{self.sampler} needs an accept step, and tunes a step size for each temperature.",
+                fix="Leave out step_size, no_adapt and no_accept.",
+            )
 
     @property
     def tunes(self) -> bool:
         """Whether warm-up adapts the kernels."""
-        return self.adapt and self.accept and self.warmup != 0
+        return self.adapt and self.accept and (self.warmup != 0 or self.sampler in ANNEALED)
 
     def as_json(self) -> dict[str, Any]:
         """All but `init`, as plain JSON values."""

@@ -1,10 +1,12 @@
 """What sampling produces."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcmcdsl.runs.diagnostics import Diagnostics
 from mcmcdsl.target import Floats, Variable
+
+LOG_Z_ERROR = 0.05  # a run goes on until it has this
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,25 @@ class Moments:
 
     mean: Floats
     sd: Floats
+
+
+class LogZ(NamedTuple):
+    """The log of the density's integral or sum, and its standard error."""
+
+    value: float
+    error: float
+    remark: str | None = None  # why it cannot be compared between models
+
+    def __float__(self) -> float:
+        return self.value
+
+
+class LadderSummary(NamedTuple):
+    """Of parallel tempering."""
+
+    temperatures: list[float]  # from 0, the reference, to 1, the target
+    rejections: list[float]  # the rate at which each pair of neighbours refused to swap
+    round_trips: int  # over all chains
 
 
 @dataclass
@@ -33,6 +54,8 @@ class Run:
     problems: list[str] = field(default_factory=list)  # why the draws should not be trusted
     notes: list[str] = field(default_factory=list)  # what was chosen, and why
     interrupted: bool = False
+    log_z: LogZ | None = None
+    ladder: LadderSummary | None = None
     diagnostics: dict[str, Diagnostics] = field(default_factory=dict)  # of exactly `draws`, where known
 
     @property

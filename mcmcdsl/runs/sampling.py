@@ -8,6 +8,7 @@ from enum import Enum, auto
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.progress import Progress
+from mcmcdsl.runs.run import LadderSummary, LogZ
 from mcmcdsl.runs.team import Team
 from mcmcdsl.runs.trace import FIRST_DRAWS, Layout, Trace
 from mcmcdsl.runs.verdict import Verdict
@@ -24,6 +25,7 @@ class Setback(Enum):
 
     DIVERGING = auto()
     STALLED = auto()
+    MODES = auto()
 
 
 class Sampling:
@@ -56,11 +58,13 @@ class Sampling:
         length, growth = options.draws or FIRST_DRAWS, 1.0
         while True:
             self._extend(length, team, report)
+            if Setback.MODES in curable and self.verdict.shows_separate_modes():
+                return Setback.MODES
             if self._diverging():
                 return Setback.DIVERGING if Setback.DIVERGING in curable else None
             if options.draws or not options.accept:
                 return None
-            shortfall = self.verdict.shortfall(options.ess)
+            shortfall = self.shortfall()
             if shortfall <= 1 and growth < _GROWTH_FOR_SDS and self.verdict.sds_are_unsteady():
                 shortfall = 2.5
             if shortfall <= 1 or self.verdict.undefined or (growth >= _MOST_GROWTH and self._unmoved()):
@@ -73,6 +77,16 @@ class Sampling:
                     return Setback.STALLED
             factor = min(_MOST_GROWTH, max(1.5, 1.2 * shortfall))
             length, growth = math.ceil(factor * self.trace.length), growth * factor
+
+    def shortfall(self) -> float:
+        """About how many times longer the run has to be."""
+        return self.verdict.shortfall(self.options.ess)
+
+    def log_z(self) -> LogZ | None:
+        return None
+
+    def ladder(self) -> LadderSummary | None:
+        return None
 
     def problems(self) -> list[str]:
         found = self._hopeless + self._unmoved()

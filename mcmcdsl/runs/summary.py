@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from mcmcdsl.runs.diagnostics import Diagnostics, diagnose_variables
+from mcmcdsl.runs.islands import allow_for_islands
 from mcmcdsl.runs.run import Moments, Run
 from mcmcdsl.target import Floats, Variable
 
@@ -37,6 +38,8 @@ def summarise(run: Run) -> Summary:
     """Computes only what `run.diagnostics` lacks, and adds it there."""
     lacking = [variable for variable in run.variables if variable.name not in run.diagnostics]
     run.diagnostics.update(diagnose_variables(lacking, run.draws))
+    if "island" in run.stats:
+        allow_for_islands(run.diagnostics, lacking, run.draws, run.stats["island"])
     from_moments = {name: _from_moments(moments) for name, moments in run.moments.items()}
     return Summary(run.variables, from_moments | run.diagnostics)
 

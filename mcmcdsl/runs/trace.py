@@ -77,6 +77,7 @@ class Trace:
         self.layout, self.chains, self.thin = layout, chains, thin
         self.rows = np.empty((len(chains), 0, HEADER + len(layout.columns)))
         self.filled = [0] * len(chains)
+        self.islands: Floats | None = None  # (chain, draw), where draws come in independent groups
         self._blocks = [max(1, 10_000 // (thin * chains[0].state.size))] * len(chains)
         self._recorders = [_new_recorder(chain, layout) for chain in chains]
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mcmcdsl.runs.diagnostics import Diagnostics, diagnose, diagnose_variables
+from mcmcdsl.runs.islands import allow_for_islands
 from mcmcdsl.runs.trace import Trace
 from mcmcdsl.target import Floats, Variable
 
@@ -14,6 +15,8 @@ LEAST_ESS = 400
 
 _SD_ERROR = 0.06  # relative
 _BATCHES = 10
+_APART_RHAT = 1.15
+_OWN_ESS = 40  # of one chain; a chain that is only drifting has far less
 _ROUNDING = 64 * np.finfo(float).eps
 
 
@@ -29,6 +32,8 @@ class Verdict:
     def __init__(self, trace: Trace) -> None:
         layout, self._draws = trace.layout, trace.draws()
         self.diagnostics = diagnose_variables(layout.kept, self._draws)
+        if trace.islands is not None:
+            allow_for_islands(self.diagnostics, layout.kept, self._draws, trace.islands[:, : trace.length])
         self.length, self._kept = trace.length, layout.kept
         self.rhat, self.bulk, self.tail = Worst(1.0), Worst(math.inf), Worst(math.inf)
         self.worst_draws: Floats | None = None  # (chain, draw), of the quantity with the least bulk ESS
@@ -69,6 +74,13 @@ class Verdict:
         if self.worst_draws is None or self.rhat.value < 1.2:
             return False
         return not (diagnose(self.worst_draws.T[None]).ess_bulk < LEAST_ESS).any()
+
+    def shows_separate_modes(self) -> bool:
+        """An earlier sign than `chains_are_apart`: they disagree, though most of them mix on their own."""
+        if self.worst_draws is None or self.rhat.value < _APART_RHAT:
+            return False
+        slow = diagnose(self.worst_draws.T[None]).ess_bulk < _OWN_ESS
+        return bool(2 * slow.sum() < len(slow))
 
     def problems(self) -> list[str]:
         if self.length < 4:

@@ -17,7 +17,7 @@ from mcmcdsl.data import sparse
 from mcmcdsl.data.declarations import BoundData, Size
 from mcmcdsl.errors import DataError, Source
 from mcmcdsl.runs.diagnostics import Diagnostics
-from mcmcdsl.runs.run import Moments, Run
+from mcmcdsl.runs.run import LadderSummary, LogZ, Moments, Run
 from mcmcdsl.runs.summary import summarise
 from mcmcdsl.storage.layout import Dataset, datasets
 from mcmcdsl.storage.origin import Origin
@@ -46,6 +46,8 @@ def write(file: BinaryIO, run: Run, origin: Origin) -> None:
     groups["diagnostics"].add("table", summarise(run).values())
     manifest = {
         "run": {name: getattr(run, name) for name in _RUN_FACTS},
+        "log_z": run.log_z and run.log_z._asdict(),
+        "ladder": run.ladder and run.ladder._asdict(),
         "variables": [asdict(variable) for variable in run.variables],
         "model": {"text": origin.source.text, "name": origin.source.name},
         "settings": origin.settings,
@@ -118,6 +120,8 @@ def read(path: Path) -> tuple[Run, Origin]:
             moments={name: Moments(mean, sds[name]) for name, mean in arrays("posterior_mean").items()},
             stats=arrays("sample_stats"),
             last=arrays("chain_state")["last"],
+            log_z=LogZ(**manifest["log_z"]) if manifest.get("log_z") else None,
+            ladder=LadderSummary(**manifest["ladder"]) if manifest.get("ladder") else None,
             **{name: manifest["run"][name] for name in _RUN_FACTS},
         )
         if stored := arrays("diagnostics"):

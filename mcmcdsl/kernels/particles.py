@@ -1,0 +1,198 @@
+"""Weighted states on the annealing path: drawing them, moving them with a chain's kernels, and resampling.
+
+The tilt of a state is log(target / reference), so raising t by d multiplies its density by exp(d * tilt).
+"""
+
+import math
+
+from mcmcdsl.kernels.loop import Cycle
+from mcmcdsl.kernels.state import Callee, apply, refresh
+from mcmcdsl.native.layout import FloatPointer, IntPointer, Struct, invoke
+from mcmcdsl.native.random import uniform
+
+_RESAMPLE_BELOW = 0.8  # the share of an island that is effective
+
+
+class Mover(Struct):
+    """Kernels at one temperature, which take any state that they are given."""
+
+    cycle: Cycle
+    temperature: FloatPointer
+    tilt: Callee
+    draw_reference: Callee
+    moves: int = 1  # iterations that make a state forget its tilt
+    tries: int = 0  # draws from the reference so far
+    acceptance: float = 0.0  # of the last moves
+
+
+class Population(Struct):
+    """Independent islands of `count` particles each."""
+
+    mover: Mover
+    islands: int
+    count: int
+    positions: FloatPointer
+    tilts: FloatPointer
+    weights: FloatPointer  # of mean 1 on each island
+    log_z: FloatPointer  # each island's estimate, at the present temperature
+    offspring: IntPointer
+
+
+class Queue(Struct):
+    """Hands chosen particles to a chain, one for each iteration."""
+
+    mover: Mover
+    positions: FloatPointer
+    chosen: IntPointer
+    taken: int = 0
+
+
+def copy_position(source: FloatPointer, out: FloatPointer, size: int) -> None:
+    for i in range(size):
+        out[i] = source[i]
+
+
+def draw_particle(mover: Mover, position: FloatPointer, last_try: int) -> float:
+    """Draws from the reference until the target allows the state. Returns its tilt, or -inf on giving up."""
+    state = mover.cycle.state
+    while mover.tries < last_try and not state.stop[0]:
+        mover.tries += 1
+        state.evaluations += 1
+        apply(mover.draw_reference, state.point.position, position)
+        finite = True
+        for i in range(state.size):
+            finite &= abs(position[i]) < math.inf
+        tilt = apply(mover.tilt, position, position) if finite else -math.inf
+        if abs(tilt) < math.inf:
+            return tilt
+    return -math.inf
+
+
+def move_particle(mover: Mover, position: FloatPointer, moves: int) -> float:
+    """Returns the new tilt, and leaves the chain at the new position too."""
+    _take(mover, position)
+    return _move(mover, position, moves)
+
+
+def populate(population: Population, rarest: int) -> bool:
+    """False if the target allows fewer than about one draw in `rarest`."""
+    mover, count, size = population.mover, population.count, population.mover.cycle.state.size
+    for island in range(population.islands):
+        before = mover.tries
+        for k in range(count):
+            at = island * count + k
+            tilt = draw_particle(mover, population.positions[at * size :], before + (k + 10) * rarest)
+            if tilt == -math.inf:
+                return False
+            population.tilts[at], population.weights[at] = tilt, 1.0
+        population.log_z[island] = math.log((count - 1) / (mover.tries - before - 1))  # unbiased for Z
+    return True
+
+
+def raise_temperature(population: Population, temperature: float, resample_below: float) -> None:
+    rise, count = temperature - population.mover.temperature[0], population.count
+    population.mover.temperature[0] = temperature
+    for island in range(population.islands):
+        tilts, weights = population.tilts[island * count :], population.weights[island * count :]
+        highest, total, squares = -math.inf, 0.0, 0.0
+        for k in range(count):
+            highest = tilts[k] if tilts[k] > highest and weights[k] > 0 else highest
+        for k in range(count):
+            weights[k] = weights[k] * math.exp(rise * (tilts[k] - highest)) if weights[k] > 0 else 0.0
+            total += weights[k]
+        for k in range(count):
+            weights[k] *= count / total
+            squares += weights[k] * weights[k]
+        population.log_z[island] += rise * highest + math.log(total / count)
+        if count < resample_below * squares:
+            _resample(population, island * count)
+
+
+def move_all(population: Population, moves: int) -> None:
+    state = population.mover.cycle.state
+    for at in range(population.islands * population.count):
+        if state.stop[0]:
+            return
+        population.tilts[at] = move_particle(population.mover, population.positions[at * state.size :], moves)
+
+
+def anneal(population: Population, temperatures: FloatPointer, count: int) -> None:
+    """Sequential Monte Carlo, with one move at each temperature."""
+    for k in range(count):
+        raise_temperature(population, temperatures[k], _RESAMPLE_BELOW)
+        move_all(population, 1)
+
+
+def measure_moves(population: Population, steps: FloatPointer, changes: FloatPointer) -> None:
+    """Moves each particle once, and writes rows of its step and of the change in its gradient."""
+    mover, state = population.mover, population.mover.cycle.state
+    point, dim = state.point, state.dim
+    for at in range(population.count):
+        if state.stop[0]:
+            return
+        position = population.positions[at * state.size :]
+        _take(mover, position)
+        refresh(state)
+        copy_position(position, steps[at * dim :], dim)
+        copy_position(point.gradient, changes[at * dim :], dim)
+        population.tilts[at] = _move(mover, position, 1)
+        refresh(state)
+        for i in range(dim):
+            steps[at * dim + i] = position[i] - steps[at * dim + i]
+            changes[at * dim + i] = point.gradient[i] - changes[at * dim + i]
+
+
+def queue_transition(queue: Queue) -> float:
+    mover = queue.mover
+    _take(mover, queue.positions[queue.chosen[queue.taken] * mover.cycle.state.size :])
+    queue.taken += 1
+    _iterate(mover, mover.moves)
+    return mover.acceptance
+
+
+def _take(mover: Mover, position: FloatPointer) -> None:
+    state = mover.cycle.state
+    copy_position(position, state.point.position, state.size)
+    state.known = 0
+
+
+def _iterate(mover: Mover, moves: int) -> None:
+    cycle, total = mover.cycle, 0.0
+    for _ in range(moves):
+        for k in range(cycle.count):
+            rate = invoke(cycle.addresses[2 * k], cycle.addresses[2 * k + 1])
+            total += rate if k < cycle.rated else 0.0
+        if cycle.state.stop[0]:
+            break
+    mover.acceptance = total / (moves * cycle.rated)
+
+
+def _move(mover: Mover, position: FloatPointer, moves: int) -> float:
+    state = mover.cycle.state
+    _iterate(mover, moves)
+    copy_position(state.point.position, position, state.size)
+    state.evaluations += 1
+    return apply(mover.tilt, position, position)
+
+
+def _resample(population: Population, first: int) -> None:
+    """Systematic, and in place: the extra copies of a particle take the places of those that get none."""
+    state, count, offspring = population.mover.cycle.state, population.count, population.offspring
+    tilts, weights = population.tilts[first:], population.weights[first:]
+    positions, size = population.positions[first * state.size :], state.size
+    reach, given, heaviest = uniform(state.generator), 0, 0
+    for k in range(count):
+        reach += weights[k]
+        offspring[k] = (int(reach) if reach < count else count) - given
+        given += offspring[k]
+        heaviest = k if weights[k] > weights[heaviest] else heaviest
+    offspring[heaviest] += count - given  # what rounding has lost
+    parent = 0
+    for k in range(count):
+        weights[k] = 1.0
+        if offspring[k] == 0:
+            while offspring[parent] < 2:
+                parent += 1
+            offspring[parent] -= 1
+            tilts[k] = tilts[parent]
+            copy_position(positions[parent * size :], positions[k * size :], size)

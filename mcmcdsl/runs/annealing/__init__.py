@@ -1,0 +1,1 @@
+"""Many modes and the normalising constant: scouting, tempering, particles and simulated annealing."""

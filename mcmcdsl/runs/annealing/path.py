@@ -1,0 +1,147 @@
+"""A pilot population walks the annealing path once, and learns its temperatures and each one's tuning."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from mcmcdsl.kernels.geometry import agreement, fit_geometry, fit_scales, fit_to_draws
+from mcmcdsl.kernels.metric import Geometry
+from mcmcdsl.kernels.particles import Population, measure_moves, move_all, populate, raise_temperature
+from mcmcdsl.kernels.window import centred, spread
+from mcmcdsl.native.precompiled import native
+from mcmcdsl.runs.annealing.explorer import Explorer, Frame, Tuning
+from mcmcdsl.runs.team import Stopped
+from mcmcdsl.target import Floats
+
+RAREST_SUPPORT = 10_000  # the target must allow one reference draw in this many
+
+_EFFECTIVE_SHARE = 0.5  # of the particles, after each rise in temperature
+_MOST_MOVES = 64
+_FORGOTTEN = 0.45  # the correlation of the tilt with its earlier value
+_NEAR_NORMAL = 0.6
+_REACH = 3.0  # the most that a scale may exceed the steps that it is learned from
+_SPARE_STATES = 4
+_ALWAYS = 2.0  # no population is more than fully effective
+_SHRINKING = 2.0 ** -np.arange(0, 3, 0.25)
+
+
+class OutOfSupport(Exception):
+    """The target forbids nearly every draw from the reference."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    temperature: float
+    tuning: Tuning
+    states: Floats  # a few particles
+
+
+@dataclass(frozen=True)
+class Path:
+    frame: Frame
+    stages: list[Stage]  # above temperature 0, and up to 1
+
+    def nearest(self, temperature: float) -> Stage:
+        return min(self.stages, key=lambda stage: abs(math.log(stage.temperature / temperature)))
+
+
+def walk_path(
+    pilot: Explorer, particles: int, rarest: int = RAREST_SUPPORT
+) -> Iterator[tuple[Stage, Floats]]:
+    """Yields each stage, with all of its particles."""
+    population = pilot.new_population(1, particles)
+    found = native(populate)(population, rarest)
+    _heed_stop(pilot)
+    if not found:
+        raise OutOfSupport
+    if pilot.joint:
+        pilot.set_geometry(Geometry(_robust_scales(population.positions[:, : pilot.state.dim])))
+    while (temperature := pilot.temperature) < 1:
+        rise = _rise(population.tilts, 1 - temperature)
+        temperature = 1.0 if rise == 1 - temperature else max(temperature + rise, temperature * (1 + 1e-9))
+        native(raise_temperature)(population, min(temperature, 1.0), _ALWAYS)
+        pilot.set_effort(at_target=temperature >= 1)
+        pilot.tune_afresh()
+        if pilot.joint:
+            _learn_geometry(pilot, population)
+        pilot.mover.moves = _moves_to_forget(pilot, population)
+        spare = population.positions[:: particles // _SPARE_STATES].copy()
+        yield Stage(pilot.temperature, pilot.tuning(), spare), population.positions
+
+
+def _heed_stop(pilot: Explorer) -> None:
+    if pilot.state.stop[0]:
+        raise Stopped
+
+
+def _rise(tilts: Floats, most: float) -> float:
+    """The largest rise in temperature that leaves enough of the particles effective."""
+    gaps = tilts - tilts.max()
+    third = -float(np.partition(gaps, len(gaps) // 3)[len(gaps) // 3])
+    rise = min(most, 8 / third) if third > 0 else most
+    while True:
+        rises = rise * _SHRINKING
+        weights = np.exp(rises[:, None] * gaps)
+        enough = weights.sum(axis=1) ** 2 >= _EFFECTIVE_SHARE * len(gaps) * np.vecdot(weights, weights)
+        if enough.any() or rises[-1] < 1e-300:
+            return float(rises[enough.argmax()])
+        rise = rises[-1]
+
+
+def _robust_scales(positions: Floats) -> Floats:
+    """From the quartiles, since a prior may have no variance."""
+    ordered = np.sort(positions, axis=0)
+    scales = (ordered[3 * len(ordered) // 4] - ordered[len(ordered) // 4]) / 1.35
+    return np.where(scales > 0, scales, 1.0)
+
+
+def _learn_geometry(pilot: Explorer, population: Population) -> None:
+    """From single moves where there are gradients: those show each mode's shape, and not the gaps between."""
+    dim, previous = pilot.state.dim, pilot.geometry
+    if not pilot.state.has_gradient:
+        deviations = centred(population.positions[:, :dim])
+        limits = 5 * _robust_scales(deviations)
+        pilot.set_geometry(fit_to_draws(deviations.clip(-limits, limits), previous, len(deviations) / 2))
+        native(move_all)(population, 1)
+        return
+    steps, changes = np.empty((2, population.count, dim))
+    native(measure_moves)(population, steps, changes)
+    _heed_stop(pilot)
+    lengths = spread(previous.whiten_moves(steps).T) + spread(previous.whiten_gradients(changes).T)
+    usable = np.flatnonzero((lengths > 0) & (lengths < math.inf))
+    if len(usable) < population.count // 4:
+        return
+    # No particle in a stiff place, or far out in a tail, may outweigh the others.
+    limit = 1.5 * np.partition(lengths[usable], len(usable) // 2)[len(usable) // 2]
+    weights = np.minimum(1, limit / lengths[usable, None])
+    x, g = steps[usable] * weights, changes[usable] * weights
+    scales = fit_scales(x, g, previous.scales, _REACH, pilot.periods)
+    geometry = fit_geometry(x, g, scales)
+    if not spread(geometry.whiten_moves(x)).min() > 0.1 / _REACH:  # a direction with no curvature
+        geometry = Geometry(scales)
+    pilot.set_geometry(geometry)
+    pilot.near_normal = bool(agreement(geometry, x, g).mean() > _NEAR_NORMAL)
+    pilot.set_effort(at_target=pilot.temperature == 1)
+
+
+def _moves_to_forget(pilot: Explorer, population: Population) -> int:
+    """Doubles the moves until the particles forget their tilts, or all that they can within their modes."""
+    before, made, forgotten = _ranks(population.tilts), 0, 0.0
+    while True:
+        native(move_all)(population, made or 1)
+        _heed_stop(pilot)
+        made, earlier = 2 * made or 1, forgotten
+        forgotten = 1 - float(before @ _ranks(population.tilts))
+        if forgotten > 1 - _FORGOTTEN or made >= _MOST_MOVES:
+            return made
+        if made > 1 and forgotten < 1.25 * earlier:
+            return made // 2
+
+
+def _ranks(values: Floats) -> Floats:
+    """Centred and of length 1, or all 0 if the values are equal."""
+    ranks: Floats = np.sort(values).searchsorted(values).astype(float)
+    ranks -= ranks.sum() / len(ranks)
+    return ranks / (math.sqrt(ranks @ ranks) or 1)

@@ -1,0 +1,86 @@
+"""Fitting the broad reference of coordinates that have neither a prior to draw from nor bounds."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from mcmcdsl.kernels.window import centred, spread
+from mcmcdsl.runs.annealing.explorer import Explorer, Frame
+from mcmcdsl.runs.annealing.path import OutOfSupport, Path, walk_path
+from mcmcdsl.runs.annealing.setting import Result, Setting
+from mcmcdsl.runs.warmup.pilot import Care
+from mcmcdsl.target import CompiledTarget, Floats
+
+_PILOT_PARTICLES = 96
+_MOST_PARTICLES = 400
+_SURVEY_PARTICLES = 256
+_SURVEY_RAREST = 100
+_FIRST_SCALE = 10.0
+_WARM = 0.25  # from this temperature on, particles show where the target may have mass
+_WIDENINGS = 4
+_NARROWINGS = 40
+
+
+def broad_coordinates(target: CompiledTarget) -> np.ndarray:
+    """Which free coordinates come from the broad reference, or depend on one that does."""
+    workspace, size = target.workspace(annealed=True), target.dim + target.discrete
+    workspace.broad[:] = np.nan
+    drawn = np.zeros((8, size))  # several, as a prior's own arguments may be invalid by chance
+    for row in drawn:
+        workspace.routine("draw_reference")(np.zeros(size), row)
+    return np.asarray(np.isnan(drawn).all(axis=0))
+
+
+def find_path(setting: Setting, frame: Frame, known: Floats | None, care: Care) -> Path:
+    """`known` has rows of states where the target has mass. It is None if the reference needs no fitting."""
+    pilot = Explorer(setting, frame, care)
+    particles = min(_MOST_PARTICLES, _PILOT_PARTICLES + 2 * setting.target.dim)
+
+    def walk(pilot: Explorer) -> Path:
+        if known is None:
+            return Path(frame, [stage for stage, _ in walk_path(pilot, particles)])
+        _survey(pilot, known)
+        stages = _within_support(pilot, lambda: [stage for stage, _ in walk_path(pilot, particles)])
+        return Path(replace(frame, broad=pilot.workspace.broad.copy()), stages)
+
+    return setting.each(walk, [pilot], "finding the annealing path")[0]
+
+
+def _survey(pilot: Explorer, known: Floats) -> None:
+    """Anneals from a very wide reference, and from wider ones while the particles fill it."""
+    broad, fitted = pilot.workspace.broad, broad_coordinates(pilot.target)
+    broad[:] = _covering(known, known)
+    broad[1] = np.maximum(5 * broad[1], _FIRST_SCALE)
+
+    def warm_particles() -> Floats:
+        stages = walk_path(pilot, _SURVEY_PARTICLES, _SURVEY_RAREST)
+        return np.concatenate([states.copy() for stage, states in stages if stage.temperature >= _WARM])
+
+    for _ in range(_WIDENINGS):
+        wanted = broad[1].copy()
+        found = _covering(_within_support(pilot, warm_particles), known)
+        filled = fitted & (found[1] > 0.6 * broad[1])
+        if not filled.any() or (broad[1] < wanted).any():
+            break
+        broad[:] = found[0], np.where(filled, 4 * np.maximum(found[1], broad[1]), broad[1])
+    broad[:] = found
+    broad[1, pilot.state.dim :] = np.maximum(broad[1, pilot.state.dim :], 1)
+
+
+def _covering(states: Floats, known: Floats) -> Floats:
+    """A location and scale a little wider than the states, with none of them far out."""
+    location = states.mean(axis=0)
+    farthest = np.abs(np.concatenate([states, known]) - location).max(axis=0)
+    scale = np.maximum(1.1 * spread(centred(states)), farthest / 2.5)
+    return np.array([location, np.where(scale > 0, scale, 1.0)])
+
+
+def _within_support(pilot: Explorer, attempt: Callable[[], Result]) -> Result:
+    """Narrows the reference until the target allows enough of it."""
+    for _ in range(_NARROWINGS):
+        try:
+            return attempt()
+        except OutOfSupport:
+            pilot.workspace.broad[1] *= 0.6
+    raise OutOfSupport

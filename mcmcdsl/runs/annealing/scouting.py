@@ -1,0 +1,177 @@
+"""Looking for modes that the chains have missed, at a small share of the run's cost.
+
+Scouts name suspects cheaply. A suspect counts only once a chain has warmed up there, has found mass worth
+weighing, and has stayed apart from a chain at home.
+"""
+
+import math
+from dataclasses import replace
+from enum import Enum, auto
+
+import numpy as np
+
+from mcmcdsl.kernels.climb import new_climber
+from mcmcdsl.kernels.scout import MOST_SUMMITS, Scout, disperse, find_summits
+from mcmcdsl.kernels.state import callee
+from mcmcdsl.kernels.window import spread
+from mcmcdsl.native.precompiled import native
+from mcmcdsl.runs.annealing.setting import Setting
+from mcmcdsl.runs.ascent import ascend
+from mcmcdsl.runs.chain import Chain
+from mcmcdsl.runs.plan import JOINT_KERNELS, Plan
+from mcmcdsl.runs.trace import Trace
+from mcmcdsl.runs.verdict import Verdict
+from mcmcdsl.runs.warmup.pilot import Care, Drifting
+from mcmcdsl.runs.warmup.schedule import warm_up
+from mcmcdsl.target import CompiledTarget, Floats
+
+NEGLIGIBLE = 9.0  # the log of the ratio of masses beyond which a mode does not matter
+
+_SCOUTS = 2
+_FEWEST_GRADIENTS = 250  # for each scout
+_SHARE_OF_WARM_UP = 0.12
+_QUENCHES = 12
+_QUENCH_SWEEPS = 30
+_HOME_ROWS = 30
+_OUTSIDE = 3.0  # times the squared distance of the farthest state at home
+_TRIAL_DRAWS = 400
+
+
+class Finding(Enum):
+    NOTHING = auto()
+    SEPARATE_MODES = auto()
+    BETTER_PLACE = auto()  # to which the chains have been moved
+
+
+def climbs(target: CompiledTarget, plan: Plan) -> bool:
+    """Whether scouts can follow the gradient."""
+    return plan.explorer is plan.joint is JOINT_KERNELS["nuts"] and not target.discrete
+
+
+def suspects(setting: Setting, chains: list[Chain], effort: int = 1) -> list[tuple[Chain, Floats]]:
+    """States that seem to lie in other modes, the likeliest first, each with the chain it is far from."""
+    if not climbs(setting.target, setting.plan):
+        spare = _spare_chain(setting, chains[0])
+        (found,) = setting.each(lambda home: _quench(home, spare, effort), chains[:1], "scouting")
+        return [(chains[0], state) for state in found]
+    scouts, spent = chains[:_SCOUTS], min(chain.state.evaluations for chain in chains)
+    gradients = effort * max(_FEWEST_GRADIENTS * _SCOUTS, _SHARE_OF_WARM_UP * spent * len(chains))
+    each = setting.each(lambda chain: _climb(chain, int(gradients / len(scouts))), scouts, "scouting")
+    ranked = [
+        (mass, chain, state) for chain, found in zip(scouts, each, strict=True) for mass, state in found
+    ]
+    return [(chain, state) for _, chain, state in sorted(ranked, key=lambda entry: -entry[0])]
+
+
+def scout(setting: Setting, chains: list[Chain]) -> Finding:
+    for home, state in suspects(setting, chains)[:2]:
+        if (finding := _try(setting, chains, home, state)) is not Finding.NOTHING:
+            return finding
+    return Finding.NOTHING
+
+
+def negligible(setting: Setting, chains: list[Chain]) -> tuple[Chain, list[Chain]]:
+    """The chain with most mass around it, and those with next to none. Discrete elements count by height."""
+
+    def weigh(chain: Chain) -> tuple[float, float]:
+        window = chain.observe(100, 1 if chain.state.has_gradient else 5)
+        volume = (
+            chain.geometry.log_volume if chain.plan.explorer else np.log(spread(window.deviations())).sum()
+        )
+        return window.log_densities.mean() + max(volume, -1e300), window.log_densities.std()
+
+    masses, noises = np.array(setting.each(weigh, chains, "weighing modes")).T
+    best = int(masses.argmax())
+    floor = masses[best] - NEGLIGIBLE - 3 * noises[best]
+    return chains[best], [chain for chain, mass in zip(chains, masses, strict=True) if mass < floor]
+
+
+def move_beside(best: Chain, chains: list[Chain]) -> None:
+    for chain in chains:
+        chain.workspace.centring[:] = best.workspace.centring
+        chain.move_to(best.position)
+
+
+def _spare_chain(setting: Setting, home: Chain) -> Chain:
+    """Its number differs from home's, and one of them is 0, so that a trace can hold the two."""
+    target, number = setting.target, int(home.number == 0)
+    spare = Chain(target, setting.plan, setting.options, setting.fresh_seed(), number, setting.team.stop)
+    move_beside(home, [spare])
+    return spare
+
+
+def _climb(chain: Chain, gradients: int) -> list[tuple[float, Floats]]:
+    """Separate summits that have mass by Laplace's estimate, with its log against that of the chain's own."""
+    state = chain.state
+    found = Scout(
+        climber=new_climber(state),
+        draw_prior=callee(chain.workspace.routine("draw_prior")),
+        home=np.empty(state.size),
+        summits=np.empty((MOST_SUMMITS, state.size)),
+        heights=np.empty(MOST_SUMMITS),
+    )
+    # A lower summit may make up for its height by its width.
+    native(find_summits)(found, 1000 * chain.number, gradients, NEGLIGIBLE + 4 * state.dim)
+    if found.count == 1:
+        return []
+    masses = []
+    for summit in found.summits[: found.count]:
+        chain.move_to(summit)
+        masses.append(next(ascend(state, chain.periods, 2, 1.0)).log_mass)
+    chain.move_to(found.home)
+    gains = np.array(masses[1:]) - masses[0]
+    floor = -NEGLIGIBLE - math.sqrt(state.dim)
+    return [(gain, summit) for gain, summit in zip(gains, found.summits[1:], strict=False) if gain > floor]
+
+
+def _quench(home: Chain, spare: Chain, effort: int) -> list[Floats]:
+    """Of the states that short runs of single-site moves end in, the highest and farthest outside home."""
+    target, size = home.target, home.state.size
+    window = home.observe(_HOME_ROWS, 1 + 4 * target.dim if home.plan.joint is JOINT_KERNELS["rwmh"] else 2)
+    centre, variances = window.positions.mean(axis=0), window.positions.var(axis=0)
+    variances[target.dim :] += 0.1
+
+    def distance(states: Floats) -> Floats:
+        return ((states - centre) ** 2 / (variances + 1e-300)).mean(axis=1)  # type: ignore[no-any-return]
+
+    draw_prior, ends = callee(spare.workspace.routine("draw_prior")), []
+    spare.state.tuning = True
+    for number in range(4 * _QUENCHES * effort):
+        spare.use_sites(np.arange(target.dim) if home.plan.joint else target.unproposed)
+        for sweep in spare.sweeps:
+            sweep.crossings[:] = 0
+        if native(disperse)(spare.state, draw_prior, home.position, number):
+            end = spare.observe(1, _QUENCH_SWEEPS)
+            ends.append([end.level, *end.positions[0].tolist()])
+        if len(ends) == _QUENCHES * effort:
+            break
+    table = np.array(ends).reshape(-1, size + 1)
+    levels, states = table[:, 0], table[:, 1:]
+    distances = distance(states)
+    outside = distances > _OUTSIDE * distance(window.positions).max()
+    chosen = np.flatnonzero(outside & (levels > window.level - NEGLIGIBLE - 4 * size))
+    if not len(chosen):
+        return []
+    highest, farthest = chosen[levels[chosen].argmax()], chosen[distances[chosen].argmax()]
+    return list(states[list(dict.fromkeys([highest, farthest, *chosen]))])
+
+
+def _try(setting: Setting, chains: list[Chain], home: Chain, state: Floats) -> Finding:
+    spare = _spare_chain(setting, home)
+    spare.move_to(state)
+    try:
+        warm_up([spare], replace(setting.options, warmup=None), Care(), setting.team, setting.report)
+    except Drifting:  # from so wild a start, that proves nothing
+        return Finding.NOTHING
+    _, lost = negligible(setting, [home, spare])
+    if spare in lost:
+        return Finding.NOTHING
+    if lost and not setting.target.discrete:
+        move_beside(spare, chains)
+        return Finding.BETTER_PLACE
+    pair = sorted([home, spare], key=lambda chain: chain.number)
+    thin = 1 if home.plan.sampler == "nuts" else 3 * (1 + setting.target.dim * bool(home.plan.joint))
+    trace = Trace(setting.layout, pair, thin)
+    trace.make_room(min(_TRIAL_DRAWS, setting.layout.capacity))
+    setting.team.run(trace.fill_block, pair, lambda: None)
+    return Finding.SEPARATE_MODES if Verdict(trace).shows_separate_modes() else Finding.NOTHING

@@ -1,0 +1,44 @@
+"""What every part of a run is given."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import count
+from typing import TypeVar
+
+from mcmcdsl.runs.options import SampleOptions
+from mcmcdsl.runs.plan import Plan
+from mcmcdsl.runs.progress import Progress
+from mcmcdsl.runs.team import Stopped, Team
+from mcmcdsl.runs.trace import Layout
+from mcmcdsl.target import CompiledTarget
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Setting:
+    target: CompiledTarget
+    plan: Plan
+    options: SampleOptions
+    layout: Layout
+    seed: int
+    team: Team
+    report: Callable[[Progress], None]
+    _streams: "count[int]" = field(default_factory=lambda: count(1))
+
+    def fresh_seed(self) -> int:
+        """For one more chain, apart from all earlier ones. Ask in an order that the cores do not change."""
+        return self.seed + (next(self._streams) << 64)
+
+    def each(self, task: Callable[[Item], Result], items: Iterable[Item], doing: str) -> list[Result]:
+        """Maps a task of warm-up over the team's threads."""
+        results: dict[int, Result] = {}
+
+        def work(numbered: tuple[int, Item]) -> None:
+            results[numbered[0]] = task(numbered[1])
+            if self.team.stop[0]:
+                raise Stopped
+
+        self.team.run(work, enumerate(items), lambda: self.report(Progress("warmup", None, doing)))
+        return [results[k] for k in range(len(results))]
