@@ -4,19 +4,21 @@ import argparse
 import os
 import sys
 import time
+import traceback
 import warnings
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from benchmarks import ess, growth, hierarchy, spellings, startup, steps
+from benchmarks import ess, growth, hierarchy, local, spellings, startup, steps
 from benchmarks.race import PEERS
 from benchmarks.report import failures, tell
 from benchmarks.settings import HERE, Settings
 from mcmcdsl.errors import ConvergenceWarning
 
 TABLES = {
-    each.__name__.rpartition(".")[2]: each for each in (steps, ess, startup, growth, spellings, hierarchy)
+    each.__name__.rpartition(".")[2]: each
+    for each in (steps, ess, startup, growth, spellings, hierarchy, local)
 }
 
 
@@ -60,13 +62,22 @@ def main() -> None:
     settings.cache.mkdir(parents=True, exist_ok=True)
     os.environ["MCMCDSL_CACHE"] = str(settings.cache / "mcmcdsl")
     warnings.simplefilter("ignore", ConvergenceWarning)
-    for table in tables:
-        if settings.chosen(TABLES[table].NAMES):
-            start = time.perf_counter()
-            TABLES[table].run(settings)
-            while failures:
-                print(f"\n**The table lacks a peer.** {failures.pop(0)}")
-            tell(f"The {table} table took {time.perf_counter() - start:.0f} s.")
+    finished = [_print_table(table, settings) for table in tables if settings.chosen(TABLES[table].NAMES)]
+    sys.exit(0 if all(finished) else 1)
+
+
+def _print_table(table: str, settings: Settings) -> bool:
+    """A fault in one table does not cost a long run the others."""
+    start, finished = time.perf_counter(), True
+    try:
+        TABLES[table].run(settings)
+    except Exception:
+        traceback.print_exc()
+        finished = False
+    while failures:
+        print(f"\n**The table lacks a peer.** {failures.pop(0)}")
+    tell(f"The {table} table took {time.perf_counter() - start:.0f} s.")
+    return finished
 
 
 if __name__ == "__main__":

@@ -5,7 +5,14 @@ from functools import partial
 
 import mcmcdsl
 from benchmarks.datasets import SUITE, data_files
-from benchmarks.measure import Score, gradient_seconds, over_seeds, preparation_seconds, sample_within
+from benchmarks.measure import (
+    PATIENCE,
+    Score,
+    gradient_seconds,
+    over_seeds,
+    preparation_seconds,
+    sample_within,
+)
 from benchmarks.race import race
 from benchmarks.report import figure, ratio_verdict, row, start_table
 from benchmarks.settings import Settings, model_text
@@ -18,8 +25,8 @@ NAMES = (*SUITE, "negative_binomial", "volatility", "slopes", "crossed")
 class Ours:
     """Scores one model's runs, and keeps their fits."""
 
-    def __init__(self, model: Model, settings: Settings) -> None:
-        self.model, self.settings = model, settings
+    def __init__(self, model: Model, limit: float) -> None:
+        self.model, self._limit = model, limit
         self.fits: list[Fit] = []
         self._preparation = preparation_seconds(model)
 
@@ -28,7 +35,7 @@ class Ours:
         return over_seeds(partial(self._run, cores), seeds)
 
     def _run(self, cores: int, seed: int) -> Score | None:
-        if not (fit := sample_within(3 * self.settings.limit, self.model, cores, seed)):
+        if not (fit := sample_within(self._limit, self.model, cores, seed)):
             return None
         self.fits.append(fit)
         return Score.of_fit(fit, self._preparation)
@@ -44,7 +51,7 @@ def run(settings: Settings) -> None:
     ratios: dict[str, dict[str, float]] = defaultdict(dict)
     heats = []
     for name, data in data_files(NAMES, settings):
-        ours = Ours(mcmcdsl.compile(model_text(name), data), settings)
+        ours = Ours(mcmcdsl.compile(model_text(name), data), PATIENCE * settings.limit)
         entries = race(name, data, settings)
         heats += [f"- {name}: {'; '.join(map(str, entries))}"] * bool(entries)
         for cores in settings.cores:

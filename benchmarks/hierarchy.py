@@ -5,7 +5,7 @@ from scipy.special import softmax
 
 import mcmcdsl
 from benchmarks.ess import Ours, describe
-from benchmarks.measure import Score
+from benchmarks.measure import PATIENCE, Score
 from benchmarks.report import ratio_verdict, row, start_table, verdict
 from benchmarks.settings import Settings
 from mcmcdsl.fit import Fit
@@ -22,8 +22,8 @@ prior tau ~ HalfNormal({_TAU_SD})
 {{}}
 likelihood y ~ Normal(theta, sigma)
 """
-_AUTOMATIC = "prior theta: [J] ~ Normal(mu, tau)"
-_MANUAL = (
+_FORMS = (
+    "prior theta: [J] ~ Normal(mu, tau)",
     "param theta: [J]\nloglik logpdf(Normal(mu, tau), theta)",  # the compiler leaves a loglik as it is
     "prior z: [J] ~ Normal(0, 1)\nlet theta = mu + tau * z",
 )
@@ -40,18 +40,22 @@ def run(settings: Settings) -> None:
         random = np.random.default_rng(0)
         sigma = noise * random.uniform(0.5, 1.5, groups)
         y = random.normal(random.normal(1, 1, groups), sigma)
-        forms = [
-            Ours(mcmcdsl.compile(_MODEL.format(form), {"y": y, "sigma": sigma}), settings)
-            for form in (_AUTOMATIC, *_MANUAL)
-        ]
-        automatic, *manual = scores = [form.score(cores, seeds=1) for form in forms]
+        written, *by_hand = (
+            mcmcdsl.compile(_MODEL.format(form), {"y": y, "sigma": sigma}) for form in _FORMS
+        )
+        ours = Ours(written, PATIENCE * settings.limit)
+        automatic = ours.score(cores, seeds=1)
+        limit = max(2, PATIENCE * automatic.seconds) if automatic else settings.limit
+        manual = [Ours(model, limit).score(cores, seeds=1) for model in by_hand]
         exact = _exact_moments(y, sigma)
-        error = float(np.max([_errors(fit, exact) for fit in forms[0].fits] or np.nan))
+        error = float(np.max([_errors(fit, exact) for fit in ours.fits] or np.nan))
         right[name] = bool(automatic and automatic.converged and error <= _MOST_ERRORS)
         best = max(filter(None, manual), key=Score.merit, default=None)
-        if best:
-            ratios[name] = automatic.rate / best.rate if automatic else 0
-        row(name, groups, *map(describe, scores), ratios.get(name), error)
+        if not automatic:
+            ratios[name] = 0.0
+        elif best:
+            ratios[name] = automatic.rate / best.rate
+        row(name, groups, *map(describe, [automatic, *manual]), ratios.get(name), error)
     ratio_verdict("Against the better manual form", ratios, each=0.5)
     verdict(f"Converged, and within {_MOST_ERRORS} MCSE of the exact moments", right)
 

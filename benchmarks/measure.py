@@ -1,5 +1,6 @@
 """Timing and scoring, the same for every sampler."""
 
+import math
 import os
 import time
 from collections.abc import Callable
@@ -19,6 +20,7 @@ from mcmcdsl.target import Floats
 
 CHAINS = 2
 DRAWS = 1000
+PATIENCE = 3  # a rival is stopped at this many times the leader's seconds
 _CPUS = sorted(os.sched_getaffinity(0))
 _MOST_SEEDS = 9
 
@@ -78,9 +80,11 @@ def over_seeds(run: Callable[[int], Score | None], least: int) -> Score | None:
 
 def sample_within(limit: float, model: Model, cores: int, seed: int) -> Fit | None:
     """Our default settings, on the benchmarks' chains and draws."""
-    deadline = time.perf_counter() + limit
+    deadline = math.inf
 
     def watch(_: object) -> None:
+        nonlocal deadline
+        deadline = min(deadline, time.perf_counter() + limit)  # from the first report, after compiling
         if time.perf_counter() > deadline:
             raise KeyboardInterrupt
 

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from benchmarks.datasets import SUITE
-from benchmarks.measure import CHAINS, DRAWS, Score, over_seeds, pin
+from benchmarks.measure import CHAINS, DRAWS, PATIENCE, Score, over_seeds, pin
 from benchmarks.report import failures, figure
 from benchmarks.settings import HERE, Settings
 
@@ -31,7 +31,6 @@ PEERS = {
 
 # The likely winner runs first, so that the others get a tight limit. The order changes nothing else.
 _FAVOURITES = {"diamonds": "nutpie_lowrank", "kidiq": "nutpie_lowrank", "radon": "nutpie", "gp_pois": "stan"}
-_PATIENCE = 3  # times the leader's seconds
 _CHEAP_SECONDS = 0.3
 
 
@@ -106,7 +105,7 @@ class Entry:
         def run(seed: int) -> Score | None:
             if seed == 1 and cores == settings.cores[-1]:
                 return self.heat
-            reply = self._ask(cores, seed, _PATIENCE * settings.limit)
+            reply = self._ask(cores, seed, PATIENCE * settings.limit)
             return Score.of(*reply) if reply else None
 
         if score := over_seeds(run, settings.seeds):
@@ -155,7 +154,7 @@ def _run_heats(peer: str, worker: Worker, entries: list[Entry], settings: Settin
         leader = _leader(entries)
         limit = settings.limit
         if leader and leader.converged:
-            limit = min(limit, max(1, _PATIENCE * leader.seconds))
+            limit = min(limit, max(1, PATIENCE * leader.seconds))
         entry = Entry(peer, warmup, worker, limit)
         entry.run_heat(settings.cores[-1])
         entries.append(entry)

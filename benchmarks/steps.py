@@ -62,7 +62,8 @@ def run(settings: Settings) -> None:
 
 def _ours(model: Model, kernel: str, case: Case, seed: int) -> Pace:
     textbook = {"sampler": kernel, "step_size": case.step_sizes[kernel], "no_adapt": True}
-    lengths = {"chains": 1, "warmup": case.steps, "draws": case.steps, "thin": 1}
+    # The peer runs one chain on from seed to seed, and the image accepts more as it settles.
+    lengths = {"chains": 1, "warmup": (seed + 1) * case.steps, "draws": case.steps, "thin": 1}
     run = model.sample(**textbook, **lengths, keep=case.keep, seed=seed, progress=False).run
     assert run.shape == (1, case.steps) and (case.keep or not run.moments), "draws were not all stored"
     return Pace(case.steps / run.seconds["sampling"], run.acceptance_rate)

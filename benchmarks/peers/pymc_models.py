@@ -132,13 +132,18 @@ def negative_binomial(d: Data) -> None:
 
 
 def volatility(d: Data) -> None:
-    length = len(d["y"])
     mu = pm.Normal("mu", 0, 2)
     phi = pm.Beta("phi", 20, 1.5)
     sigma = pm.HalfNormal("sigma", 0.5)
-    z = pm.Normal("z", shape=length)
+    z = pm.Normal("z", shape=len(d["y"]))
     shocks = sigma * pt.concatenate([z[:1] / pt.sqrt(1 - phi**2), z[1:]])
-    h = pt.signal.convolve1d(shocks, pt.exp(pt.log(phi) * np.arange(length)), mode="full")[:length]
+    h = pytensor.scan(
+        lambda shock, last, phi: phi * last + shock,
+        sequences=shocks,
+        outputs_info=pt.constant(0, dtype="float64"),
+        non_sequences=phi,
+        return_updates=False,
+    )
     pm.Normal("y", 0, pt.exp((mu + h) / 2), observed=d["y"])
 
 
