@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from mcmcdsl.errors import DataError, ModelError
+from mcmcdsl.finite.limits import MAX_STATES
 from mcmcdsl.finite.product import Sparse
-from mcmcdsl.limits import MAX_STATES
 from mcmcdsl.target import Floats
 
 _ROUNDING = 1e-5  # in a sum of probabilities that were typed

@@ -15,11 +15,11 @@ from mcmcdsl.compiled.native_target import NativeTarget
 from mcmcdsl.compiled.points import Point
 from mcmcdsl.errors import ModelError
 from mcmcdsl.finite import checks, spectrum
+from mcmcdsl.finite.limits import MAX_DENSE_STATES, MAX_RESULT, MAX_STEPS, MAX_TRANSITIONS
 from mcmcdsl.finite.mixing import Approach, total_variation
 from mcmcdsl.finite.moves import site_matrices
 from mcmcdsl.finite.product import Product, Sparse
 from mcmcdsl.finite.states import States
-from mcmcdsl.limits import MAX_DENSE_STATES, MAX_ELEMENTS, MAX_TRANSITIONS
 from mcmcdsl.target import Floats, Ints
 
 if TYPE_CHECKING:
@@ -119,8 +119,8 @@ class Kernel:
         return self._of(self.factors * len(self._repeated(steps)), self.states, self._given)
 
     def _repeated(self, steps: int) -> list["Kernel"]:
-        if checks.count(steps, "the number of steps") > 10**6:
-            raise ModelError(f"{steps:,} steps are past the limit of 1,000,000")
+        if checks.count(steps, "the number of steps") > MAX_STEPS:
+            raise ModelError(f"{steps:,} steps are past the limit of {MAX_STEPS:,}")
         return [self] * steps
 
     def laws(self, start: Start, steps: int) -> Floats:
@@ -209,7 +209,7 @@ class Kernel:
 
         start = 0 if start is None else start
         worst = self.distance(steps=steps)
-        laws = self.laws(start, min(len(worst) - 1, MAX_ELEMENTS // 50 // len(self)))
+        laws = self.laws(start, min(len(worst) - 1, MAX_RESULT // 10 // len(self)))
         return kernel_figure(self._product, self.target, worst, len(self.starts), laws)
 
 
@@ -251,10 +251,8 @@ class KernelSequence:
 
     def _refuse_too_long(self, width: int) -> None:
         shape = (len(self.kernels) + 1, width)
-        if math.prod(shape) > MAX_ELEMENTS // 5:
-            raise ModelError(
-                f"a result of {shape[0]:,} by {width:,} is past the limit of {MAX_ELEMENTS // 5:,}"
-            )
+        if math.prod(shape) > MAX_RESULT:
+            raise ModelError(f"a result of {shape[0]:,} by {width:,} is past the limit of {MAX_RESULT:,}")
 
 
 def _same_states(these: Sequence[Any], those: Sequence[Any]) -> bool:

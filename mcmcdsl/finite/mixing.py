@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
+from mcmcdsl.finite.limits import MAX_DENSE_STATES
 from mcmcdsl.finite.product import Product
-from mcmcdsl.limits import MAX_DENSE_STATES
 from mcmcdsl.target import Floats
 
 MIXED = 0.25 + 1e-12  # with room for rounding

@@ -10,10 +10,10 @@ from scipy.special import log_ndtr
 
 from mcmcdsl.compiled.native_target import NativeTarget
 from mcmcdsl.errors import ModelError
+from mcmcdsl.finite.limits import MAX_TRANSITIONS
 from mcmcdsl.finite.product import Sparse
 from mcmcdsl.finite.scans import Scan, scan_candidates
 from mcmcdsl.finite.states import States
-from mcmcdsl.limits import MAX_TRANSITIONS
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.target import Floats, Ints, Routine
 

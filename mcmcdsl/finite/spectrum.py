@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigs, splu
 
 from mcmcdsl.errors import ModelError
+from mcmcdsl.finite.limits import MAX_DENSE_STATES
 from mcmcdsl.finite.product import Product, Sparse
-from mcmcdsl.limits import MAX_DENSE_STATES
 from mcmcdsl.target import Floats
 
 Operator = Callable[[Floats], Floats]

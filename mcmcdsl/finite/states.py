@@ -9,8 +9,8 @@ import numpy as np
 from mcmcdsl.compiled.native_target import NativeTarget
 from mcmcdsl.compiled.points import Point, Points
 from mcmcdsl.errors import ModelError
+from mcmcdsl.finite.limits import MAX_COMBINATIONS, MAX_STATES
 from mcmcdsl.finite.scans import weigh_combinations
-from mcmcdsl.limits import MAX_COMBINATIONS, MAX_STATES
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.target import Floats, Ints
 
