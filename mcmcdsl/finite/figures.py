@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mcmcdsl.extras import require
 from mcmcdsl.finite.mixing import total_variation
 from mcmcdsl.finite.product import Product
 from mcmcdsl.target import Floats
@@ -16,7 +15,9 @@ _MOST_CELLS = 128  # along an axis of states; beyond it, neighbours are pooled
 
 
 def kernel_figure(product: Product, target: Floats, worst: Floats, starts: int, laws: Floats) -> "Figure":
-    figure: Figure = require("matplotlib.figure", "plots", "a figure").Figure((13, 4), layout="constrained")
+    from matplotlib.figure import Figure
+
+    figure = Figure((13, 4), layout="constrained")
     distances, matrix, evolution = figure.subplots(1, 3)
     size = product.size
 

@@ -49,7 +49,7 @@ def summary_table(summary: Summary, everything: bool = False) -> str:
     for variable, shown in zip(summary.variables, sizes if everything else _shown_counts(sizes), strict=True):
         found = summary.statistics[variable.name]
         for element, values in enumerate(zip(*(column[:shown].tolist() for column in found), strict=True)):
-            rows.append((variable.element_name(element), *_cells(*values)))
+            rows.append((variable.element_name(element), *cells(*values)))
         if shown < variable.size:
             rows.append((f"  worst of {variable.size - shown:,} more", *[""] * 6, *_worst(found, shown)))
     return _aligned(rows)
@@ -86,7 +86,7 @@ def _aligned(rows: Sequence[Sequence[str]]) -> str:
     )
 
 
-def _cells(
+def cells(
     mean: float,
     sd: float,
     q5: float,

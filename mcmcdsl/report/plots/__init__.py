@@ -1,0 +1,1 @@
+"""Matplotlib figures of a run. `Fit.plot` and the HTML page draw them with the same functions."""
