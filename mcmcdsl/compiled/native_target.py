@@ -59,9 +59,12 @@ class NativeTarget:
     def _whole(self, topic: str, name: str = "") -> list[int]:
         return [int(number) for number in self.prepared.notes[topic, name]]
 
+    def axes(self, sizes: list[int], names: tuple[str | None, ...]) -> tuple[Axis, ...]:
+        named = zip(sizes, names, strict=True)
+        return tuple(Axis(size, name, self.data.labels.get(name or "")) for size, name in named)
+
     def _variable(self, quantity: Quantity, offset: int) -> Variable:
-        sizes = zip(self._whole("shape", quantity.name), quantity.size_names, strict=True)
-        axes = tuple(Axis(size, name, self.data.labels.get(name or "")) for size, name in sizes)
+        axes = self.axes(self._whole("shape", quantity.name), quantity.size_names)
         window = self.prepared.notes.get(("period", quantity.name))
         period = (window[0], window[1]) if window else None
         return Variable(quantity.name, quantity.role, axes, offset, quantity.integer, period)

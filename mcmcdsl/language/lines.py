@@ -8,8 +8,8 @@ from mcmcdsl.limits import MAX_NESTING
 
 _PIECE = re.compile(r'"[^"\n]*"|#[^\n]*')
 _MARK = re.compile(r'"[^"\n]*"|[()\[\]]|\n\s*')
-_ENDS_OPEN = re.compile(r"([-+*/%@^<>=~,]|\b(and|or|if|else))\Z")
-_BEGINS_OPEN = re.compile(r"[-+*/%@^<>=~]|!=|(and|or|else)\b")
+_ENDS_OPEN = re.compile(r"([-+*/%@^<>=~,]|\.\.|\b(and|or|if|else))\Z")
+_BEGINS_OPEN = re.compile(r"[-+*/%@^<>=~]|!=|(and|or|else)\b|if\b(?!.*\{)")
 _BEGINS_STATEMENT = re.compile(
     r"(data|const|param|prior|let|def|likelihood|loglik|energy|expect|proposal|init)[^\S\n]+"
     r"(?!(for|if|else|and|or)\b)[^\W\d]"

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from mcmcdsl.errors import ModelError, Span, suggestion
+from mcmcdsl.errors import ModelError, Span
 from mcmcdsl.language import syntax as s
+from mcmcdsl.language.scopes import Entry, Scopes
 
 PREDEFINED = ("pi", "inf")
 _REPEATABLE = (s.Prior, s.Let, s.Likelihood, s.Loglik, s.Proposal, s.Init, s.Block)
@@ -25,76 +26,46 @@ class Names:
     structural: set[str] = field(default_factory=set)  # set a shape, a range, an index or a power
 
 
-@dataclass(frozen=True)
-class _Entry:
-    kind: str
-    span: Span
-    reads: set[str] = field(default_factory=set)  # the top-level names that its value depends on
-
-
 def check_names(statements: tuple[s.Node, ...]) -> Names:
-    checker = _Checker()
+    checker = _Checker(statements)
     for statement in statements:
         checker.statement(statement)
     return checker.finish()
 
 
 class _Checker:
-    def __init__(self) -> None:
+    def __init__(self, statements: tuple[s.Node, ...]) -> None:
         self.names = Names()
-        self.top: dict[str, _Entry] = {}
-        self.scopes = [self.top]
-        self.functions: dict[str, _Entry] = {}
+        self.scopes = Scopes(statements)
+        self.functions: dict[str, Entry] = {}
         self.defining: str | None = None
         self.proposed: set[str] | None = None  # inside a proposal, the names drawn so far
         self.drawn_uses: list[tuple[set[str], Span]] = []
 
     def finish(self) -> Names:
-        names = self.names
-        kinds = {name: entry.kind for name, entry in self.top.items()}
-        if "parameter" not in kinds.values():
+        names, scopes = self.names, self.scopes
+        if not scopes.following("parameter"):
             raise ModelError("the model has no parameter", Span(1, 1), "Declare one with `prior` or `param`.")
-        drawn = {name for name in kinds if kinds[name] == "drawn"}
-        for reads, span in self.drawn_uses if drawn else ():
-            if used := self._closure(reads) & drawn:
-                raise ModelError(f"`{min(used)}` is drawn afresh, so only a later `expect` may use it", span)
-        moving = drawn | {name for name in kinds if kinds[name] == "parameter"}
-        names.varying = {name for name in kinds if self._closure({name}) & moving}
-        names.in_density = self._closure(names.in_density)
-        names.structural = self._closure(names.structural)
+        random = scopes.following("drawn")
+        for reads, span in self.drawn_uses:
+            if used := reads & random:
+                drawn = min(name for name in scopes.behind(used) if scopes.top[name].kind == "drawn")
+                raise ModelError(f"`{drawn}` is drawn afresh, so only a later `expect` may use it", span)
+        names.varying = scopes.following("parameter", "drawn")
+        names.in_density = scopes.behind(names.in_density)
+        names.structural = scopes.behind(names.structural)
         return names
-
-    def _closure(self, names: set[str]) -> set[str]:
-        found, waiting = set(names), list(names)
-        while waiting:
-            new = self.top[waiting.pop()].reads - found
-            found |= new
-            waiting += new
-        return found
-
-    def _find(self, name: str) -> _Entry | None:
-        return next((scope[name] for scope in reversed(self.scopes) if name in scope), None)
-
-    def _declare(self, name: s.Name, kind: str, reads: set[str] | None = None, top: bool = True) -> None:
-        if earlier := self._find(name.name):
-            cause = f"`{name.name}` is declared already, on line {earlier.span.line}"
-            raise ModelError(cause, name.span, "Choose another name.")
-        if name.name == "inf":
-            raise ModelError("`inf` is predefined", name.span, "Choose another name.")
-        (self.top if top else self.scopes[-1])[name.name] = _Entry(kind, name.span, reads or set())
 
     @contextmanager
     def _repeating(self, repeat: s.Repeat) -> Iterator[set[str]]:
-        self.scopes.append({})
         reads: set[str] = set()
-        for each in repeat.ranges:
-            reads |= self._structural(each.first, each.last)
-            # An index may hide a top-level name, as `for k in 1..K` does a column called k.
-            if each.variable.name in self.scopes[-1]:
-                raise ModelError(f"`{each.variable.name}` is an index already", each.variable.span)
-            self.scopes[-1][each.variable.name] = _Entry("index", each.variable.span)
-        yield reads | self.reads(repeat.condition)
-        self.scopes.pop()
+        with self.scopes.opened() as indexes:
+            for each in repeat.ranges:
+                reads |= self._structural(each.first, each.last)
+                if each.variable.name in indexes:
+                    raise ModelError(f"`{each.variable.name}` is an index already", each.variable.span)
+                indexes[each.variable.name] = Entry("index", each.variable.span)
+            yield reads | self.reads(repeat.condition)
 
     def _structural(self, *nodes: s.Node | None) -> set[str]:
         reads = self.reads(*nodes)
@@ -107,15 +78,13 @@ class _Checker:
 
     def _reads(self, node: s.Node) -> set[str]:
         match node:
-            case s.Name(_, name):
-                entry = self._find(name)
-                if entry is None and name not in PREDEFINED:
-                    raise self._undeclared(node)
-                return set() if entry is None else {name} if entry is self.top.get(name) else entry.reads
+            case s.Name():
+                return self._name(node)
             case s.Primed(span, name):
                 if self.proposed is None or name not in self.proposed:
                     cause = f"`{name}'` is a proposed value, and none has been drawn here"
-                    raise ModelError(cause, span, "For a transpose, write `transpose(A)`.")
+                    fix = "For a transpose, write `transpose(A)`." if self.proposed is None else ""
+                    raise ModelError(cause, span, fix)
                 return {name}
             case s.Generator(_, body, repeat):
                 with self._repeating(repeat) as reads:
@@ -130,30 +99,26 @@ class _Checker:
                 return self.reads(base) | self._structural(exponent)
         return self.reads(*s.children(node))
 
+    def _name(self, node: s.Name) -> set[str]:
+        if entry := self.scopes.visible.get(node.name):
+            return {node.name} if entry is self.scopes.top.get(node.name) else entry.reads
+        if node.name in self.functions:
+            raise ModelError(f"`{node.name}` is a function", node.span, f"Call it: `{node.name}(...)`.")
+        if node.name not in PREDEFINED:
+            raise self.scopes.undeclared(node.name, node.span)
+        return set()
+
     def _call(self, call: s.Call) -> set[str]:
         reads = self.reads(*call.arguments)
         if call.function == self.defining:
             cause = f"`{call.function}` calls itself, and a `def` cannot be recursive"
-            raise ModelError(
-                cause, call.span, "Write a recurrence: `let a[t] = ... a[t - 1] ... for t in 2..T`."
-            )
+            fix = "Write a recurrence: `let a[t] = ... a[t - 1] ... for t in 2..T`."
+            raise ModelError(cause, call.span, fix)
         if call.function in self.functions:
             return reads | self.functions[call.function].reads
-        if call.function == "grad" and self.proposed is None:
-            raise ModelError("`grad` belongs in a `proposal`", call.span)
         if call.function in ("eye", "zeros", "ones"):
             self.names.structural |= reads
         return set() if call.function == "len" else reads
-
-    def _undeclared(self, node: s.Name) -> ModelError:
-        if node.name in self.functions:
-            return ModelError(f"`{node.name}` is a function", node.span, f"Call it: `{node.name}(...)`.")
-        known = [name for scope in self.scopes for name in scope]
-        fix = (
-            suggestion(node.name, known)
-            or "Declare it above with `data`, `const`, `param`, `prior` or `let`."
-        )
-        return ModelError(f"`{node.name}` is not declared", node.span, fix)
 
     def _undrawn(self, node: s.Node, *values: s.Node | None) -> set[str]:
         reads = self.reads(*values)
@@ -161,30 +126,33 @@ class _Checker:
         return reads
 
     def statement(self, node: s.Node) -> None:
-        if len(self.scopes) > 1 and not isinstance(node, _REPEATABLE):
+        if self.scopes.nested and not isinstance(node, _REPEATABLE):
             raise ModelError("this statement cannot be repeated", node.span, "Move it out of the block.")
         match node:
             case s.Data(_, name, kind, value):
                 self._declare_sizes(kind)
-                self._declare(name, "data", self._type(node, kind) | self.reads(value))
+                self._type(node, kind)
+                self.scopes.declare(name, "data", self.reads(value))
             case s.Param(_, name, kind):
                 self._type(node, kind)
-                self._declare(name, "parameter")
+                self.scopes.declare(name, "parameter")
             case s.Prior():
                 self._prior(node)
             case s.Let():
                 self._let(node)
             case s.Def():
                 self._def(node)
-            case s.Likelihood() | s.Loglik():
-                self.names.in_density |= self._undrawn(node, *s.children(node))
+            case s.Likelihood(_, observed, law):
+                self.names.in_density |= self._undrawn(node, observed, _called(law))
+            case s.Loglik(_, value):
+                self.names.in_density |= self._undrawn(node, value)
             case s.Energy(_, name, value):
-                self._declare(name, "energy", self._undrawn(node, value))
+                self.scopes.declare(name, "energy", self._undrawn(node, value))
                 self.names.in_density.add(name.name)
             case s.Expect(_, name, None):
                 self.reads(name)
             case s.Expect(_, name, value, drawn):
-                self._declare(name, "drawn" if drawn else "expect", self.reads(value))
+                self.scopes.declare(name, "drawn" if drawn else "expect", self.reads(value))
             case s.Proposal():
                 self._proposal(node)
             case s.Init(_, target, value):
@@ -201,77 +169,77 @@ class _Checker:
     def _declare_sizes(self, kind: s.Type | None) -> None:
         counted = kind.arguments[-1:] if kind and kind.domain in ("int", "category") else ()
         for size in (*counted, *kind.shape) if kind else ():
-            if isinstance(size, s.Name) and size.name not in self.top and size.name not in PREDEFINED:
-                self._declare(size, "data")
+            if isinstance(size, s.Name) and size.name not in self.scopes.top and size.name not in PREDEFINED:
+                self.scopes.declare(size, "size")
 
-    def _type(self, node: s.Node, kind: s.Type | None) -> set[str]:
-        if kind is None:
-            return set()
-        bounds = self._undrawn(node, *kind.arguments)
-        self.names.in_density |= bounds
-        if kind.domain in ("int", "category"):
-            self.names.structural |= bounds
-        self._structural(*kind.shape)
-        return set()
+    def _type(self, node: s.Node, kind: s.Type | None) -> None:
+        if kind:
+            bounds = self._undrawn(node, *kind.arguments)
+            self.names.in_density |= bounds
+            if kind.domain in ("int", "category"):
+                self.names.structural |= bounds
+            self._structural(*kind.shape)
 
     def _parameter(self, target: s.Node, form: type[s.Name | s.Primed], rule: str, fix: str = "") -> str:
         base = s.root(target)
         if not isinstance(base, form):
             raise ModelError(rule, target.span, fix)
-        entry = self._find(base.name)
+        entry = self.scopes.visible.get(base.name)
         if entry is None:
-            error = self._undeclared(s.Name(base.span, base.name))
-            error.fix = suggestion(base.name, self.top) or f"Declare it first: `param {base.name}: [N]`."
-            raise error
+            raise self.scopes.undeclared(base.name, base.span, f"Declare it first: `param {base.name}: [N]`.")
         if entry.kind != "parameter":
-            fix = "An observation goes in a `likelihood`." if entry.kind == "data" else fix
             raise ModelError(f"`{base.name}` is not a parameter, and {rule}", base.span, fix)
         return base.name
 
     def _prior(self, node: s.Prior) -> None:
         target = node.target
         self._type(node, node.type)
-        reads = self._undrawn(node, node.distribution)
-        if isinstance(target, s.Name) and (node.type or not self._find(target.name)):
-            if len(self.scopes) > 1:
+        reads = self._undrawn(node, _called(node.distribution))
+        base = s.root(target)
+        earlier = self.scopes.visible.get(base.name) if isinstance(base, s.Name) else None
+        if isinstance(target, s.Name) and (node.type or not earlier):
+            if self.scopes.nested:
                 fix = f"Declare `param {target.name}: [N]`, then repeat `prior {target.name}[i] ~ ...`."
                 raise ModelError("a repeated `prior` cannot declare a parameter", target.span, fix)
-            self._declare(target, "parameter")
+            self.scopes.declare(target, "parameter")
         elif node.type:
             raise ModelError("only a new name takes a type", node.type.span, "Write `prior a: [N] ~ ...`.")
         else:
             rule = "the left side of `prior` is a parameter, or its elements"
-            self.names.later_priors.add(self._parameter(target, s.Name, rule, _TRANSFORMED))
+            fix = (
+                "An observation goes in a `likelihood`."
+                if earlier and earlier.kind == "data"
+                else _TRANSFORMED
+            )
+            self.names.later_priors.add(self._parameter(target, s.Name, rule, fix))
         self.names.in_density |= reads | self.reads(target)
 
     def _let(self, node: s.Let) -> None:
         target, base = node.target, s.root(node.target)
         if not isinstance(base, s.Name):
-            raise ModelError(
-                "the left side of `let` is a name, or its elements",
-                target.span,
-                "For a function, write `def`.",
-            )
+            cause = "the left side of `let` is a name, or its elements"
+            raise ModelError(cause, target.span, "For a function, write `def`.")
         if target is base:
-            self._declare(base, "let", self.reads(node.value), top=len(self.scopes) == 1)
+            self.scopes.declare(base, "let", self.reads(node.value), top=not self.scopes.nested)
             return
-        if not self.names.pieces[base.name]:
-            self._declare(base, "let")
+        # The second test is for an index that hides the array.
+        if not self.names.pieces[base.name] or self.scopes.visible[base.name].kind != "let":
+            self.scopes.declare(base, "let")
         self.names.pieces[base.name] += 1
-        self.top[base.name].reads.update(self.reads(target, node.value))
+        self.scopes.top[base.name].reads.update(self.reads(target, node.value))
 
     def _def(self, node: s.Def) -> None:
         name = node.name.name
         if name in self.functions:
             cause = f"the function `{name}` is declared already, on line {self.functions[name].span.line}"
             raise ModelError(cause, node.span, "Choose another name.")
-        self.scopes.append({each.name: _Entry("argument", each.span) for each in node.parameters})
-        if len(self.scopes[-1]) < len(node.parameters):
-            raise ModelError(f"two arguments of `{name}` share a name", node.span)
-        self.defining, self.proposed = name, set()
-        self.functions[name] = _Entry("function", node.span, self.reads(node.body))
-        self.defining = self.proposed = None
-        self.scopes.pop()
+        with self.scopes.opened() as arguments:
+            arguments |= {each.name: Entry("argument", each.span) for each in node.parameters}
+            if len(arguments) < len(node.parameters):
+                raise ModelError(f"two arguments of `{name}` share a name", node.span)
+            self.defining = name
+            self.functions[name] = Entry("function", node.span, self.reads(node.body))
+            self.defining = None
 
     def _proposal(self, node: s.Proposal) -> None:
         self.proposed = set()
@@ -281,3 +249,10 @@ class _Checker:
             self.proposed.add(self._parameter(draw.target, s.Primed, rule, fix))
             self.reads(draw.target)
         self.proposed = None
+
+
+def _called(law: s.Node) -> s.Node:
+    if isinstance(law, s.Name):
+        fix = "Write it out with its arguments, such as `Normal(0, 1)`."
+        raise ModelError("a distribution is needed here", law.span, fix)
+    return law

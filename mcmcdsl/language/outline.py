@@ -1,7 +1,7 @@
 """What a model asks of its data. This much is cached, so that binding needs no parser."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -34,11 +34,7 @@ def outline(statements: tuple[s.Node, ...], names: Names) -> Outline:
             sizes = (declaration.name, declaration.largest, *declaration.axes)
             computed |= {name for name in sizes if isinstance(name, str) and name not in bound}
         else:
-            for each in s.descendants(node):
-                if isinstance(each, s.Let | s.Prior) and isinstance(base := s.root(each.target), s.Name):
-                    computed.add(base.name)
-                elif isinstance(each, s.Param | s.Energy | s.Expect):
-                    computed.add(each.name.name)
+            computed.update(each.name for each in s.declared_names(node))
     return Outline(tuple(declarations), tuple(formulas), frozenset(names.structural))
 
 
@@ -74,13 +70,18 @@ def _labels(kind: s.Type) -> tuple[str, ...]:
 
 def literal(node: s.Node) -> Floats | None:
     """The value of a number or a regular array of numbers, or None for any other expression."""
+    try:
+        return np.array(_numbers(node), dtype=np.float64)
+    except ValueError:
+        return None
+
+
+def _numbers(node: s.Node) -> Any:
     match node:
         case s.Number(_, value):
-            return np.array(value)
+            return value
         case s.Unary(_, "-" | "+" as sign, s.Number(_, value)):
-            return np.array(-value if sign == "-" else value)
+            return -value if sign == "-" else value
         case s.ArrayOf(_, elements):
-            rows = [row for row in map(literal, elements) if row is not None]
-            if len(rows) == len(elements) and len({row.shape for row in rows}) <= 1:
-                return np.array(rows, dtype=np.float64)
-    return None
+            return [_numbers(each) for each in elements]
+    raise ValueError(node.span)

@@ -7,17 +7,18 @@ from functools import cache
 from io import BytesIO
 from typing import Any
 
-from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+from lark import Lark, Token, Transformer, Tree, UnexpectedInput, v_args
 
 from mcmcdsl.errors import ModelError, Span
 from mcmcdsl.language import syntax as s
 from mcmcdsl.language.lines import Positions, logical_lines
 from mcmcdsl.language.syntax_errors import RESERVED, explain
-from mcmcdsl.limits import MAX_MODEL_CHARACTERS
+from mcmcdsl.limits import MAX_MODEL_CHARACTERS, MAX_NESTING
 from mcmcdsl.native import cache as disk
 from mcmcdsl.resources import grammar_path
 
 Statements = list[s.Node]
+_STATEMENT_DEPTH = 3  # the model, the statement, and a name or number at the bottom
 
 
 def parse(text: str) -> tuple[s.Node, ...]:
@@ -30,6 +31,7 @@ def parse(text: str) -> tuple[s.Node, ...]:
         tree = _parser().parse(joined)
     except UnexpectedInput as error:
         raise explain(error, joined, positions) from None
+    _check_depth(tree, positions)
     return tuple(_Builder(positions).transform(tree))
 
 
@@ -39,16 +41,24 @@ def _parser() -> Lark:
     key = disk.key("parser", grammar)
     if saved := disk.load(key):
         return Lark.load(BytesIO(saved))
-    parser = Lark(grammar, parser="lalr")
+    parser = Lark(grammar, parser="lalr", propagate_positions=True)
     tables = BytesIO()
     parser.save(tables)
     disk.store(key, tables.getvalue())
     return parser
 
 
-def _joined(first: Span, last: Span) -> Span:
-    end = last.column + last.width
-    return replace(first, width=end - first.column) if first.line == last.line else first
+def _check_depth(tree: Tree[Token], positions: Positions) -> None:
+    """Every later stage recurses. Each range of a loop is a level too."""
+    waiting = [(tree, 0)]
+    while waiting:
+        node, depth = waiting.pop()
+        branches = [each for each in node.children if isinstance(each, Tree)]
+        ranges = sum(len(each.children) - 1 for each in branches if each.data == "repeat")
+        if (depth := depth + ranges + (node.data != "arguments")) > MAX_NESTING + _STATEMENT_DEPTH:
+            cause = f"this nests past the limit of {MAX_NESTING} levels"
+            raise ModelError(cause, positions.span(node.meta.start_pos), "Name some of its parts with `let`.")
+        waiting += [(each, depth) for each in branches]
 
 
 def _repeated(statements: Statements, repeat: s.Repeat | None) -> Statements:
@@ -69,9 +79,12 @@ class _Builder(Transformer[Token, Statements]):
     def __init__(self, positions: Positions) -> None:
         super().__init__(visit_tokens=False)
         self._positions = positions
+        self._whole = Span(1, 1)  # of the rule being built
 
     def _call_userfunc(self, tree: Any, new_children: Any = None) -> Any:
         # Lark's own would wrap a ModelError in its VisitError.
+        if not tree.meta.empty:
+            self._whole = self._positions.span(tree.meta.start_pos, tree.meta.end_pos - tree.meta.start_pos)
         return getattr(self, tree.data)(*new_children)
 
     def _span(self, token: Token) -> Span:
@@ -147,7 +160,7 @@ class _Builder(Transformer[Token, Statements]):
         return s.Repeat(parts[0].span, parts[:-1], parts[-1])
 
     def range(self, variable: s.Name, first: s.Node, last: s.Node) -> s.Node:
-        return s.Range(_joined(first.span, last.span), variable, first, last)
+        return s.Range(self._whole, variable, first, last)
 
     def type(self, domain: s.Type, shape: tuple[s.Node, ...] | None) -> s.Node:
         return replace(domain, shape=shape or ())
@@ -162,20 +175,19 @@ class _Builder(Transformer[Token, Statements]):
         return s.Type(values[0].span, "{}", values, ())
 
     def conditional(self, then: s.Node, condition: s.Node, otherwise: s.Node | None) -> s.Node:
-        return s.Conditional(_joined(then.span, (otherwise or condition).span), then, condition, otherwise)
+        return s.Conditional(self._whole, then, condition, otherwise)
 
     def sum(self, *parts: Any) -> s.Node:
         operators = tuple(s.Operator(self._span(token), token.replace("**", "^")) for token in parts[1::2])
-        return s.Chain(_joined(parts[0].span, parts[-1].span), parts[::2], operators)
+        return s.Chain(self._whole, parts[::2], operators)
 
     or_test = and_test = comparison = product = power = sum
 
     def unary(self, operator: Token, operand: s.Node) -> s.Node:
-        return s.Unary(_joined(self._span(operator), operand.span), str(operator), operand)
+        return s.Unary(self._whole, str(operator), operand)
 
     def indexed(self, base: s.Node, *subscripts: s.Node) -> s.Node:
-        span = _joined(base.span, subscripts[-1].span)
-        return s.Indexed(replace(span, width=span.width + 1), base, subscripts)
+        return s.Indexed(self._whole, base, subscripts)
 
     def number(self, token: Token) -> s.Node:
         if math.isinf(float(token)):
@@ -193,22 +205,22 @@ class _Builder(Transformer[Token, Statements]):
         return s.Name(self._span(token), str(token))
 
     def primed(self, token: Token) -> s.Node:
-        return s.Primed(self._span(token), str(token))
+        return s.Primed(self._whole, str(token))
 
     def call(self, name: s.Name, arguments: tuple[s.Node, ...] | None) -> s.Node:
-        return s.Call(name.span, name.name, arguments or ())
+        return s.Call(self._whole, name.name, arguments or ())
 
-    def array(self, bracket: Token, elements: tuple[s.Node, ...] | None) -> s.Node:
-        return s.ArrayOf(self._span(bracket), elements or ())
+    def array(self, elements: tuple[s.Node, ...] | None) -> s.Node:
+        return s.ArrayOf(self._whole, elements or ())
 
     def slice(self, first: s.Node, last: s.Node) -> s.Node:
-        return s.Slice(_joined(first.span, last.span), first, last)
+        return s.Slice(self._whole, first, last)
 
-    def whole_axis(self, colon: Token) -> s.Node:
-        return s.Slice(self._span(colon), None, None)
+    def whole_axis(self) -> s.Node:
+        return s.Slice(self._whole, None, None)
 
     def generator(self, body: s.Node, repeat: s.Repeat) -> s.Node:
-        return s.Generator(body.span, body, repeat)
+        return s.Generator(self._whole, body, repeat)
 
     def keyword(self, name: s.Name, value: s.Node) -> s.Node:
         return s.Keyword(name.span, name.name, value)

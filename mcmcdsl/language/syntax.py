@@ -1,7 +1,7 @@
 """The syntax tree."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 from mcmcdsl.errors import Span
 
@@ -209,20 +209,10 @@ class Block(Node):
 
 
 def children(node: Node) -> Iterator[Node]:
-    for field in fields(node):
-        value = getattr(node, field.name)
+    for value in vars(node).values():
         for child in value if isinstance(value, tuple) else (value,):
             if isinstance(child, Node):
                 yield child
-
-
-def descendants(node: Node) -> Iterator[Node]:
-    """The node and all below it, in the order written."""
-    stack = [node]
-    while stack:
-        node = stack.pop()
-        yield node
-        stack.extend(reversed(list(children(node))))
 
 
 def root(target: Node) -> Node:
@@ -230,3 +220,21 @@ def root(target: Node) -> Node:
     while isinstance(target, Indexed):
         target = target.base
     return target
+
+
+def statements_in(node: Node) -> Iterator[Node]:
+    """The statement itself, or those of a block at any depth."""
+    if isinstance(node, Block):
+        for each in node.body:
+            yield from statements_in(each)
+    else:
+        yield node
+
+
+def declared_names(node: Node) -> Iterator[Name]:
+    """The names that a statement declares, or gives elements or priors to."""
+    for each in statements_in(node):
+        if isinstance(each, Let | Prior) and isinstance(base := root(each.target), Name):
+            yield base
+        elif isinstance(each, Data | Param | Energy | Expect):
+            yield each.name

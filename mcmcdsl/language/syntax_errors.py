@@ -1,6 +1,7 @@
 """Words for text that does not parse."""
 
 import re
+import unicodedata
 
 from lark import UnexpectedInput
 
@@ -27,6 +28,13 @@ _FORMS = {
 
 # The text before the mistake, the text from it on, and the likely fix.
 _HABITS = [
+    (r".*//\s*[^\W\d][\w\s]*", "", "A comment begins with `#`; `//` divides."),
+    (r"^\s*(data|param)\s*", "{", "There are no sections: begin each declaration with its keyword."),
+    (r"^\s*for\b.*\.\..*", r"(:\s*)?$", "Open a block with `{`, or put the `for` on its statement's line."),
+    (r".*\.\.\s*", r"[.\]]", "Write a range with two dots and both its ends: `2..N`."),
+    (r".*\)\s*", r"T\[", "Write `Truncated(DIST, lower=, upper=)`."),
+    (r".*\]", "['′’]", "Write the prime after the name: `x'[i]`. A transpose is `transpose(A)`."),
+    (r".*%", r"\*%", "Write a product of matrices as `A @ B`."),
     ("", ";", "End a statement with a line break; there are no semicolons."),
     ("", "&", "Write `and`."),
     ("", r"\|\|", "Write `or`."),
@@ -35,7 +43,7 @@ _HABITS = [
     ("", r"\?", "Write `a if condition else b`."),
     ("", "[−–—]", "Write the minus sign as `-`."),
     ("", "[×·∗]", "Write a product with `*`."),
-    ("", "[“”‘]", 'Quote text with plain `"`.'),
+    ("", "[“”‘'\"]", 'Put text between two plain `"`.'),
     ("", r"\.[*/^]", "Operators work element by element already: drop the dot."),
     ("", r"\.[^\W\d]", "There are no attributes: write `exp(x)` or `transpose(A)`."),
     (r"\bin\s+range\(.*", "", "Write a range as `1..N`; it includes both ends."),
@@ -60,6 +68,9 @@ def explain(error: UnexpectedInput, text: str, positions: Positions) -> ModelErr
     span = positions.span(offset, len(word))
     if ended and text.count("{") > text.count("}"):
         return ModelError("this `{` is never closed", positions.span(text.rindex("{")), "Add `}`.")
+    if not word.isprintable():
+        cause = f"there is an invisible character here: U+{ord(word):04X} {unicodedata.name(word, '')}"
+        return ModelError(cause.strip(), span, "Delete it.")
     if not before.strip() and word:
         return ModelError(f"a statement cannot begin with `{word}`", span, _statement_fix(word, rest))
     cause = f"`{word}` is not expected here" if word else "the statement ends too soon"
@@ -75,6 +86,10 @@ def _statement_fix(word: str, line: str) -> str:
         return "Begin it with `prior` for an unknown, or `likelihood` for an observation."
     if re.match(r"\w+(\[.*?\])?\s*(=|<-)", line):
         return "Begin it with `let`."
-    if word == "/":
+    if word == "}":
+        return "No block is open."
+    if word == "if":
+        return "There are no `if` blocks: end each statement with `if COND`."
+    if word in ("/", "%"):
         return "A comment begins with `#`."
     return suggestion(word, _FORMS) or f"A statement begins with one of: {', '.join(_FORMS)}."

@@ -13,10 +13,10 @@ from mcmcdsl.symbolic.domains import Elements
 from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Index, Largest, Read, Require, Select
 from mcmcdsl.symbolic.program import Program
 from mcmcdsl.symbolic.ranges import extent
-from mcmcdsl.symbolic.statements import Define, Demand, Frames, Loop, Nest, Site, Statement, When
+from mcmcdsl.symbolic.statements import Define, Demand, Frames, Loop, Nest, Site, Statement, When, ranges_of
 from mcmcdsl.symbolic.trees import facts, linear, nodes, unmarked, varies
 
-Words = Sequence[str | Expr]  # text, with numbers that are known only with the data
+Words = Sequence[str | Expr]  # text, with arrays to name and numbers that are known only with the data
 Entries = list[tuple[Frames, Statement]]
 
 
@@ -32,9 +32,11 @@ def assemble(entries: Entries) -> list[Statement]:
 
 
 def template(words: Words) -> tuple[str, tuple[Expr, ...]]:
+    """A format string, and the numbers that fill it."""
+    parts = [word.label if isinstance(word, Array) else word for word in words]
     escape = str.maketrans({"{": "{{", "}": "}}"})
-    text = "".join(word.translate(escape) if isinstance(word, str) else "{}" for word in words)
-    return text, tuple(unmarked(word) for word in words if not isinstance(word, str))
+    text = "".join(part.translate(escape) if isinstance(part, str) else "{}" for part in parts)
+    return text, tuple(unmarked(part) for part in parts if not isinstance(part, str))
 
 
 def listed(parts: Iterable[Words], separator: str = ", ") -> list[str | Expr]:
@@ -43,7 +45,7 @@ def listed(parts: Iterable[Words], separator: str = ", ") -> list[str | Expr]:
 
 def element(read: Read, axes: int | None = None) -> Words:
     indices = listed([index] for index in read.indices[:axes])
-    return [read.array.label, *(["[", *indices, "]"] if indices else [])]
+    return [read.array, "[", *indices, "]"] if indices else ["`", read.array, "`"]
 
 
 class Builder:
@@ -53,7 +55,7 @@ class Builder:
         self.entries: Entries = []
         self.frames: Frames = ()
         self.written_indices: set[Index] = set()  # those that the user named
-        self.unfinished: set[Array] = set()  # still being defined, so their readers must stay in place
+        self.unfinished: set[Array] = set()  # the present statement defines them, so readers stay put
 
     def emit(self, *statements: Statement) -> None:
         self.entries += [(self.frames, statement) for statement in statements]
@@ -129,16 +131,25 @@ class Builder:
     def lifted(self, *inputs: Expr, own: Iterable[Index] = ()) -> Iterator["Lifted"]:
         """A place for work on whole arrays: outside every loop that the inputs do not depend on."""
         needed = {index for expr in inputs for index in facts(expr).indices} - set(own)
-        pinned = any(facts(expr).random or facts(expr).arrays & self.unfinished for expr in inputs)
         depth = len(self.frames)
         for position, frame in reversed(list(enumerate(self.frames))):
             if isinstance(frame, Loop):
-                if pinned or frame.index in needed:
+                if frame.index in needed or any(map(self._is_pinned, inputs)):
                     break
                 depth = position
-        guards = [frame.condition for frame in self.frames[:depth] if isinstance(frame, When)]
-        with self.outside(depth):
+        left = ranges_of(self.frames[depth:])
+        kept = [
+            When([], frame.condition)
+            for frame in self.frames[depth:]
+            if isinstance(frame, When) and facts(frame.condition).indices.isdisjoint(left)
+            if not self._is_pinned(frame.condition)
+        ]
+        with self.outside(depth), self.inside(kept):
+            guards = [frame.condition for frame in self.frames if isinstance(frame, When)]
             yield Lifted(self, any(map(varies, (*inputs, *guards))))
+
+    def _is_pinned(self, expr: Expr) -> bool:
+        return facts(expr).random or not facts(expr).arrays.isdisjoint(self.unfinished)
 
     def require(
         self, expr: Expr, condition: Expr, span: Span, words: Words, fix: str = "", late: str | None = None
@@ -147,8 +158,10 @@ class Builder:
         if condition == 1:
             return expr
         cause, details = template([*words, *self._where()])
-        quoted = [a for each in details for a in facts(each).arrays if a in self.program.bound]
-        names = tuple(sorted({array.label for array in quoted}))
+        mentioned = [*details, *(word for word in words if isinstance(word, Array))]
+        names = tuple(
+            sorted({a.label for each in mentioned for a in facts(each).arrays & self.program.bound})
+        )
         self.program.faults.append(Fault(span, cause, fix, bool(names), names, late))
         return Require(expr, condition, len(self.program.faults) - 1, *details)
 

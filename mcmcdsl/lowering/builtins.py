@@ -10,7 +10,7 @@ from sympy import Expr
 
 from mcmcdsl.errors import ModelError, suggestion
 from mcmcdsl.language import syntax as s
-from mcmcdsl.lowering import convolution, distributions, matrices
+from mcmcdsl.lowering import convolution, distributions, matrices, missing
 from mcmcdsl.lowering.context import Context
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
@@ -30,8 +30,8 @@ from mcmcdsl.symbolic.nodes import (
     Sum,
 )
 from mcmcdsl.symbolic.special import LGamma, Phi
-from mcmcdsl.symbolic.statements import Define, Frames, Loop, When, nested
-from mcmcdsl.symbolic.trees import is_integral, substitute, unmarked
+from mcmcdsl.symbolic.statements import Define, Frames, Loop, When, nested, ranges_of
+from mcmcdsl.symbolic.trees import facts, is_integral, substitute, unmarked
 
 SCALAR: dict[str, type[f.Function]] = {
     "exp": f.Exp, "log": f.Log, "log1p": f.Log1p, "expm1": f.Expm1, "log2": f.Log2, "log10": f.Log10,
@@ -46,6 +46,7 @@ _ELSEWHERE = {
     **dict.fromkeys(("inv_logit", "sigmoid", "expit", "invlogit"), "Did you mean `logistic`?"),
     **dict.fromkeys(("pow", "square", "power"), "Write a power as `x^2`."),
     **dict.fromkeys(("inv", "inverse"), "Write `solve(A, b)`."),
+    **dict.fromkeys(("ifelse", "where", "step"), "Write `a if condition else b`."),
     "ln": "Did you mean `log`?",
     "std": "Did you mean `sd`?",
     "length": "Did you mean `len`?",
@@ -65,7 +66,7 @@ def call(context: Context, node: s.Call) -> Value:
             fix = f"For its log density, write `logpdf({name}(...), x)`."
             raise ModelError(f"`{name}` is a distribution, not a value", node.span, fix)
         fix = _ELSEWHERE.get(name) or suggestion(name, (*NAMES, *distributions.NAMES))
-        raise ModelError(f"there is no function `{name}`", node.span, fix)
+        raise ModelError(f"there is no function `{name}`", node.span, fix or "Define it above with `def`.")
     method = getattr(_Functions(context, node), name)
     wanted = {each.name: each.default is each.empty for each in inspect.signature(method).parameters.values()}
     given = distributions.match_arguments(node, wanted)
@@ -80,6 +81,8 @@ class _Items:
         if isinstance(node, s.Generator):
             with context.repeating(node.repeat) as frames:
                 self.item = context.value(node.body)
+            if any(facts(size).indices & set(ranges_of(frames)) for size in self.item.shape):
+                raise ModelError("the items must all have one shape", node.span, "Reduce each to a number.")
             self.frames: Frames = frames
         else:
             array = context.value(node)
@@ -121,7 +124,9 @@ class _Functions:
     def _shape(self, *nodes: s.Node | None) -> list[Expr]:
         written = [node for node in nodes if node]
         sizes = written[0].elements if len(written) == 1 and isinstance(written[0], s.ArrayOf) else written
-        return [self._context.count(size) for size in sizes]
+        shape = [self._context.count(size) for size in sizes]
+        self._context.limit_passes(self._span, *shape)
+        return shape
 
     def _pair(self, function: type[f.Function], *nodes: s.Node) -> Value:
         model, args = self._context.aligned(self._span, *map(self._context.value, nodes))
@@ -202,7 +207,7 @@ class _Functions:
         return Value.build(array.shape[:1], lambda k: array(k, k))
 
     def eye(self, n: s.Node) -> Value:
-        return matrices.diagonal_matrix(self._context.count(n), lambda _: ONE)
+        return matrices.diagonal_matrix(self._shape(n, n)[0], lambda _: ONE)
 
     def zeros(self, n: s.Node, m: s.Node | None = None, k: s.Node | None = None) -> Value:
         return Value.build(self._shape(n, m, k), lambda *_: ZERO)
@@ -259,8 +264,7 @@ class _Functions:
         value = self._context.value(x)
         if not isinstance(read := unmarked(value.expr), Read) or read.array.varying:
             raise ModelError("`missing` takes data, or a cell of it", x.span)
-        expr, cells = self._context.split_missing(value.expr)
-        return value.holding(f.IsNan(expr) if cells else ZERO)
+        return value.holding(missing.excused(value.expr)[1])
 
     def grad(self, x: s.Node) -> Value:
         return self._context.gradient(x)

@@ -4,18 +4,21 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
+import sympy
 from sympy import Expr
 
 from mcmcdsl.errors import ModelError, Span
 from mcmcdsl.language import syntax as s
+from mcmcdsl.limits import MAX_PASSES
 from mcmcdsl.lowering.builder import Builder, Words, listed
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import Index, Jump, Read
-from mcmcdsl.symbolic.ranges import never_negative
+from mcmcdsl.symbolic.ranges import extent, never_negative
 from mcmcdsl.symbolic.statements import Define, Frames, nested, ranges_of
-from mcmcdsl.symbolic.trees import facts, is_integral, linear, unmarked, varies
+from mcmcdsl.symbolic.trees import DEEPEST, facts, is_integral, linear, unmarked, varies
 
+_LARGEST_SHARED = 600  # nodes
 _NO_BROADCAST = "Arrays combine only with scalars, or with arrays of the same shape: write the indexes."
 
 
@@ -30,10 +33,6 @@ class Context(Builder, ABC):
     @abstractmethod
     def gradient(self, node: s.Node) -> Value:
         """The derivative of the log density in a parameter, or in some of its elements."""
-
-    @abstractmethod
-    def split_missing(self, expr: Expr) -> tuple[Expr, list[Expr]]:
-        """The expression without its checks for missing cells, and the cells that those were for."""
 
     def scalar(self, node: s.Node, what: str) -> Expr:
         value = self.value(node)
@@ -50,9 +49,8 @@ class Context(Builder, ABC):
         if is_integral(expr):
             return expr
         if varies(expr):
-            raise ModelError(
-                f"{what} must be a whole number", span, "Round it with `floor`, or divide with `//`."
-            )
+            fix = "Declare its parameters as `int`, round it with `floor`, or divide with `//`."
+            raise ModelError(f"{what} must be a whole number", span, fix)
         words = [f"{what} must be a whole number, but it is ", expr, *self.row(expr, " in ")]
         return f.Floor(self.require(expr, f.is_whole(expr), span, words, "To round down, divide with `//`."))
 
@@ -72,7 +70,6 @@ class Context(Builder, ABC):
             return "the other"
         span = value.node.span
         text = self.source.line(span.line)[span.column - 1 :][: span.width]
-        text += {s.Call: "(...)", s.ArrayOf: "...]"}.get(type(value.node), "")
         return f"`{text}`" if len(text) < 40 else f"`{text[:36]}...`"
 
     def shape_words(self, shape: Sequence[Expr]) -> Words:
@@ -81,12 +78,7 @@ class Context(Builder, ABC):
         return ["[", *listed(named), "]"]
 
     def same_sizes(
-        self,
-        expr: Expr,
-        pairs: Sequence[tuple[Expr, Expr]],
-        span: Span,
-        words: Words,
-        fix: str = _NO_BROADCAST,
+        self, expr: Expr, pairs: Sequence[tuple[Expr, Expr]], span: Span, words: Words, fix: str = ""
     ) -> Expr:
         """`expr`, once sizes that the text does not show to be equal are checked against the data."""
         differing = [(a, b) for a, b in pairs if linear(a - b) != 0]
@@ -110,9 +102,8 @@ class Context(Builder, ABC):
             self.demand(f.Equal(0, 1), span, words, _NO_BROADCAST)
             return value.part(*(size**0 for size in leading))
         part = value.part(*model.indices)
-        return part.holding(
-            self.same_sizes(part.expr, list(zip(leading, model.shape, strict=True)), span, words)
-        )
+        pairs = list(zip(leading, model.shape, strict=True))
+        return part.holding(self.same_sizes(part.expr, pairs, span, words, _NO_BROADCAST))
 
     def aligned(self, span: Span, *values: Value) -> tuple[Value, list[Expr]]:
         """The first array among the values, and all their formulas in its indexes."""
@@ -132,7 +123,20 @@ class Context(Builder, ABC):
     def shared(self, value: Value, span: Span) -> Value:
         """A value that is about to be read many times."""
         known = facts(value.expr)
-        return self.stored(value, span) if known.size > 600 or (value.rank and known.reduces) else value
+        costly = known.size > _LARGEST_SHARED or (value.rank and known.reduces)
+        return self.stored(value, span) if costly else self.shallow(value, span)
+
+    def shallow(self, value: Value, span: Span) -> Value:
+        """Stored if its formula has grown deep, since every later stage recurses."""
+        return self.stored(value, span) if facts(value.expr).depth > DEEPEST else value
+
+    def limit_passes(self, span: Span, *shape: Expr) -> None:
+        """Refuse loops that would never end: those that are open, and any over a shape within them."""
+        lengths = [extent(*ends) for ends in ranges_of(self.frames).values()]
+        passes = unmarked(sympy.Mul(*lengths, *shape))
+        words = [f"these loops are past the limit of {MAX_PASSES:,} passes"]
+        with self.lifted(passes):
+            self.demand(f.LessEqual(passes, MAX_PASSES), span, words)
 
     def index(self, name: str) -> Index:
         index: Index = Index(name)

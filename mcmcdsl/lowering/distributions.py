@@ -14,6 +14,7 @@ from mcmcdsl.lowering.joint import JOINT_FAMILIES, Joint, JointMixture, MvNormal
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.laws import FAMILIES, Law, Mixture, Vector
+from mcmcdsl.symbolic.laws.derived import Derived
 from mcmcdsl.symbolic.nodes import INF, NAN, ONE, ZERO, Select
 from mcmcdsl.symbolic.program import map_fields
 from mcmcdsl.symbolic.ranges import extent
@@ -51,7 +52,9 @@ class Distribution:
         for each in reversed(self.law.requirements()):
             parts = conjuncts(each.condition)
             left += [part for part in parts if varies(part)]
-            words: list[str | Expr] = [f"the {each.argument} of {self.node.function} must be {each.wording}"]
+            nested = isinstance(self.law, Derived) and not hasattr(self.law, each.argument.split()[0])
+            owner = f"a distribution in {self.node.function}" if nested else self.node.function
+            words: list[str | Expr] = [f"the {each.argument} of {owner} must be {each.wording}"]
             if isinstance(each.value, sympy.Basic) and not varies(each.value):
                 words += [", but it is ", each.value, *context.row(each.value, " at ")]
             fixed = f.all_of(*(part for part in parts if not varies(part)))
@@ -119,8 +122,9 @@ def _carrying(marks: Expr, expr: Expr) -> Expr:
 
 def _needs_array(node: s.Call, rank: int, what: str) -> ModelError:
     kind = "a vector" if rank == 1 else "a matrix"
+    example = "`[K]`" if rank == 1 else "`[K, K]`"
     return ModelError(
-        f"{node.function} needs {kind} for {what}", node.span, "Give it a shape, such as `[K]`."
+        f"{node.function} needs {kind} for {what}", node.span, f"Its shape must end in {example}."
     )
 
 
@@ -170,9 +174,22 @@ class _Reader:
                 arguments[field] = self._vector(node, argument, name)
             else:
                 expr = self._take(node, argument, name, 0).expr
-                arguments[field] = expr if name == field else family.alternatives[name][1](expr)
+                if name != field:
+                    expr = family.alternatives[name][1](self._positive(node, name, expr))
+                arguments[field] = expr
         law: Law = family(**arguments)
         return law
+
+    def _positive(self, call: s.Call, name: str, x: Expr) -> Expr:
+        """A variance, precision or scale, checked under its own name."""
+        if varies(x):
+            return x
+        words = [
+            f"the {name} of {call.function} must be positive, but it is ",
+            x,
+            *self.context.row(x, " at "),
+        ]
+        return self.context.require(x, f.Less(0, x), call.span, words)
 
     def _scalar_law(self, node: s.Node) -> Law:
         law = self.law(node)
@@ -225,7 +242,7 @@ class _Reader:
         else:
             laws = [self.law(each) for each in rest]
         count = extent(over.first, over.last) if over else sympy.Integer(len(laws))
-        words = ["Mixture has ", weights.size, " weights, but ", count, " components"]
+        words = ["the number of weights is ", weights.size, ", but that of components is ", count]
         context.demand(f.Equal(weights.size, count) if weights.size != count else ONE, node.span, words)
         weights = Vector(count, weights.at)
         if joints := tuple(law for law in laws if isinstance(law, Joint)):

@@ -13,21 +13,22 @@ from sympy import Expr
 from mcmcdsl.errors import ModelError, Source, suggestion
 from mcmcdsl.language import syntax as s
 from mcmcdsl.language.outline import literal
-from mcmcdsl.limits import MAX_OPERATIONS, MAX_RANGE
+from mcmcdsl.limits import MAX_OPERATIONS
 from mcmcdsl.lowering import builtins, indexing, matrices
 from mcmcdsl.lowering.context import Context
 from mcmcdsl.lowering.distributions import match_arguments
-from mcmcdsl.lowering.operators import ARITHMETIC, COMPARISONS, JUMPING
+from mcmcdsl.lowering.operators import ARITHMETIC, COMPARISONS, JUMPING, add
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import INF, Read, Require, Select, number
+from mcmcdsl.symbolic.nodes import INF, Select, number
 from mcmcdsl.symbolic.ranges import extent
-from mcmcdsl.symbolic.statements import Frames, Loop, When
-from mcmcdsl.symbolic.trees import bottom_up, facts, nodes, substitute, unmarked
+from mcmcdsl.symbolic.statements import Frames, Loop, When, ranges_of
+from mcmcdsl.symbolic.trees import facts, substitute
 
 Binding = Callable[[s.Node], Value]  # gives a name's value, with checks that point to the place of use
 Scope = ChainMap[str, Binding]
 _LONGEST_WRITTEN_OUT = 9  # a longer array of numbers is passed as data
+_LONG_SUM = 30  # terms; SymPy would sort the whole again for each that is added
 
 
 def binding(value: Value) -> Binding:
@@ -46,7 +47,6 @@ class Expressions(Context):
         super().__init__(source)
         self.scope: Scope = ChainMap({"pi": binding(Value(number(math.pi))), "inf": binding(Value(INF))})
         self.functions: dict[str, Function] = {}
-        self.missing_faults: set[int] = set()
         self._operations = 0
 
     def value(self, node: s.Node) -> Value:
@@ -54,7 +54,7 @@ class Expressions(Context):
         if self._operations > MAX_OPERATIONS:
             cause = f"the model is past the limit of {MAX_OPERATIONS:,} operations, with its `def`s expanded"
             raise ModelError(cause, node.span, "Write repeated work with arrays, or with `for`.")
-        return self._value(node).at(node)
+        return self.shallow(self._value(node), node.span).at(node)
 
     def _value(self, node: s.Node) -> Value:
         match node:
@@ -71,6 +71,8 @@ class Expressions(Context):
                     self.jump(f.Not(expr)) if operator == "not" else -expr if operator == "-" else expr
                 )
             case s.Chain(_, _, (first, *_)):
+                if first.symbol in ("+", "-") and len(node.operands) > _LONG_SUM:
+                    return self._long_sum(node)
                 if first.symbol in ("and", "or"):
                     return self._logic(node)
                 return self._comparison(node) if first.symbol in COMPARISONS else self._arithmetic(node)
@@ -86,21 +88,16 @@ class Expressions(Context):
             case s.ArrayOf():
                 return self._array(node)
             case s.Generator(span):
-                raise ModelError(
-                    "a generator cannot stand here", span, "Put it in `sum(...)`, or in `[...]`."
-                )
+                raise ModelError("a generator cannot stand here", span, "Put it in `sum(...)` or `[...]`.")
             case s.Text(span):
-                raise ModelError(
-                    "text cannot stand here", span, "Labels are numbered from 1, in their order."
-                )
+                raise ModelError("text cannot stand here", span, "Labels are numbered from 1, in order.")
         raise ModelError("a value is needed here", node.span)
 
     def _builtin(self, node: s.Call) -> Value:
         name = node.function
         if name not in builtins.NAMES and name in self.scope:
-            raise ModelError(
-                f"`{name}` is not a function", node.span, f"Write `{name}[i]`, or `{name} * (...)`."
-            )
+            fix = f"Write `{name}[i]`, or `{name} * (...)`."
+            raise ModelError(f"`{name}` is not a function", node.span, fix)
         if name not in builtins.NAMES and (fix := suggestion(name, self.functions)):
             raise ModelError(f"there is no function `{name}`", node.span, fix)
         return builtins.call(self, node)
@@ -114,8 +111,14 @@ class Expressions(Context):
                 continue
             model, (a, b) = self.aligned(operator.span, result, other)
             expr = ARITHMETIC[operator.symbol](a, b)
-            result = model.holding(self.jump(expr) if operator.symbol in JUMPING else expr)
+            expr = self.jump(expr) if operator.symbol in JUMPING else expr
+            result = self.shallow(model.holding(expr), operator.span)
         return result
+
+    def _long_sum(self, chain: s.Chain) -> Value:
+        model, (first, *rest) = self.aligned(chain.span, *map(self.value, chain.operands))
+        signed = (x if sign.symbol == "+" else -x for sign, x in zip(chain.operators, rest, strict=True))
+        return model.holding(add(first, *signed))
 
     def _comparison(self, chain: s.Chain) -> Value:
         model, sides = self.aligned(chain.operators[0].span, *map(self.value, chain.operands))
@@ -127,7 +130,8 @@ class Expressions(Context):
         for operator, operand in zip(chain.operators, chain.operands[1:], strict=True):
             either = operator.symbol == "or"
             model, (a, b) = self.aligned(operator.span, result, self._if(result, operand, negated=either))
-            result = model.holding(self.jump(Select(a, 1, f.truth(b)) if either else _and(a, f.truth(b))))
+            expr = Select(a, 1, f.truth(b)) if either else _and(a, f.truth(b))
+            result = self.shallow(model.holding(self.jump(expr)), operator.span)
         return result
 
     def _if(self, test: Value, node: s.Node, negated: bool = False) -> Value:
@@ -184,12 +188,11 @@ class Expressions(Context):
         with ExitStack() as opened:
             for each in repeat.ranges:
                 first, last = indexing.bound(self, each.first), indexing.bound(self, each.last)
-                if not facts(first + last).indices:
-                    modest = f.all_of(*(f.LessEqual(f.Abs(end), MAX_RANGE) for end in (first, last)))
-                    self.demand(modest, each.span, [f"this range is past the limit of {MAX_RANGE:,}"])
                 index = self.index(each.variable.name)
                 self.scope[each.variable.name] = binding(Value(index))
                 opened.enter_context(self.inside([Loop([], index, first, last)]))
+                if len(ranges_of(self.frames)) > 1:
+                    self.limit_passes(each.span)
             if repeat.condition:
                 condition = self.jump(self.scalar(repeat.condition, "the condition after `for`"))
                 if statement:
@@ -198,25 +201,6 @@ class Expressions(Context):
                 opened.enter_context(self.inside([When([], condition)]))
             yield self.frames[depth:]
         self.scope = outer
-
-    def split_missing(self, expr: Expr) -> tuple[Expr, list[Expr]]:
-        cells: list[Expr] = []
-        free = facts(expr).indices
-        reads = [node for node in nodes(unmarked(expr)) if isinstance(node, Read)]
-        subscripts = {node for read in reads for index in read.indices for node in nodes(index)}
-
-        def unchecked(node: Expr) -> Expr:
-            if (
-                isinstance(node, Require)
-                and node.args[2] in self.missing_faults
-                and facts(node).indices <= free
-            ):
-                if unmarked(node) not in subscripts:
-                    cells.append(node.args[0])
-                    return node.args[0]
-            return node
-
-        return bottom_up(unchecked)(expr), cells
 
 
 def _and(a: Expr, b: Expr) -> Expr:

@@ -4,10 +4,14 @@ from sympy import Expr
 
 from mcmcdsl.errors import ModelError, Span
 from mcmcdsl.language import syntax as s
+from mcmcdsl.limits import MAX_RANGE
+from mcmcdsl.lowering.builder import Words
 from mcmcdsl.lowering.context import Context
+from mcmcdsl.lowering.operators import COMPARISONS
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import NAN, ONE, Index, Read, Select
+from mcmcdsl.symbolic.nodes import INF, NAN, ONE, Index, Read, Select
+from mcmcdsl.symbolic.program import Parameter
 from mcmcdsl.symbolic.ranges import extent, never_negative
 from mcmcdsl.symbolic.statements import When, ranges_of
 from mcmcdsl.symbolic.trees import linear, unmarked, varies
@@ -28,6 +32,9 @@ def subscripts(context: Context, node: s.Indexed, shape: tuple[Expr, ...] | None
             sizes.append(context.size(extent(first, last), subscript.span))
             positions.append(linear(first + indices[-1] - 1))
             continue
+        if isinstance(subscript, s.Chain) and subscript.operators[0].symbol in (*COMPARISONS, "and", "or"):
+            fix = "To keep some elements, write `x[i] for i in 1..N if COND`."
+            raise ModelError("a condition is 0 or 1, so it cannot be an index", subscript.span, fix)
         value = context.value(subscript)
         if value.rank and gather is None:
             gather = value = value.part()
@@ -51,7 +58,13 @@ def bound(context: Context, node: s.Node) -> Expr:
     """One end of a range."""
     fix = "Run over the widest range, and choose with `a if condition else b`."
     end = context.fixed(context.scalar(node, "the end of a range"), node.span, "a range", fix)
-    return context.whole(end, node.span, "the end of a range")
+    end = context.whole(end, node.span, "the end of a range")
+    # A size, or an index that has moved a little, is within the limit already.
+    step, rest = unmarked(end).as_coeff_Add()
+    if abs(step) > MAX_RANGE or not (isinstance(rest, Index) or rest in (0, *context.program.size_names)):
+        words = [f"this range is past the limit of {MAX_RANGE:,}"]
+        context.demand(f.LessEqual(f.Abs(end), MAX_RANGE), node.span, words)
+    return end
 
 
 def indexed(context: Context, base: Value, node: s.Indexed) -> Value:
@@ -85,33 +98,31 @@ def _checked(context: Context, base: Value, position: Expr, size: Expr, span: Sp
     checked = at_least_one(context, name, position, span)
     if never_negative(unmarked(size - position), ranges_of(context.frames)):
         return checked
-    source = context.row(position, "; it comes from ")
-    words = [
-        "index ",
-        position,
-        f" is past the end of {name}, whose shape is ",
-        *context.shape_words(base.shape),
-    ]
-    return context.require(checked, f.LessEqual(position, size), span, [*words, *source])
+    words = [*past_the_end(context, name, position, base.shape), *context.row(position, "; it comes from ")]
+    return context.require(checked, f.LessEqual(position, size), span, words)
+
+
+def past_the_end(context: Context, name: str, position: Expr, shape: tuple[Expr, ...]) -> Words:
+    return ["index ", position, f" is past the end of {name}, whose shape is ", *context.shape_words(shape)]
 
 
 def _domain_must_fit(context: Context, base: Value, position: Expr, size: Expr, span: Span) -> bool:
     """An index that is a discrete parameter needs no check at run time, unless a condition guards it."""
     read = unmarked(position)
     guarded = any(isinstance(frame, When) and varies(frame.condition) for frame in context.frames)
-    if guarded or not isinstance(read, Read) or read.array not in context.program.named:
+    if guarded or not isinstance(read, Read):
         return False
-    if not any(parameter.array is read.array for parameter in context.program.parameters):
-        return False
+    parameter = next((each for each in context.program.parameters if each.array is read.array), None)
     lower, upper = read.array.bounds
-    words = [
-        f"`{read.array.label}` runs from ",
-        lower,
-        " to ",
-        upper,
-        f", but {context.quote(base)} from 1 to ",
-        size,
-    ]
+    if parameter is None or (lower, upper) == (-INF, INF) and _bounded_elsewhere(parameter):
+        return False
+    words = [f"`{parameter.name}` runs from ", lower, " to ", upper]
+    words += [f", but {context.quote(base)} from 1 to ", size]
     fits = f.all_of(f.LessEqual(1, lower), f.LessEqual(upper, size))
     context.demand(fits, span, words, f"Declare `{read.array.label}` with the type `int(1, K)`.")
     return True
+
+
+def _bounded_elsewhere(parameter: Parameter) -> bool:
+    """By its priors, or by bounds that differ from element to element or from state to state."""
+    return parameter.has_prior or (parameter.domain.lower, parameter.domain.upper) != (-INF, INF)

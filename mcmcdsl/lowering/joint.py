@@ -47,6 +47,10 @@ class Joint(ABC):
     @abstractmethod
     def draw(self, size: Expr) -> Value: ...
 
+    @property
+    def support(self) -> Domain:
+        return self.domain
+
     def contains(self, x: Value) -> Expr:
         return self.domain.contains(x, x.shape[-1]) if self.domain.rank else ONE
 
@@ -162,7 +166,7 @@ class LKJCholesky(Joint):
 
 @dataclass(frozen=True)
 class MvNormal(Joint):
-    """A chain of normals, each given those before it. `factor` is that of the covariance, or the precision."""
+    """A chain of normals, each given those before it. `factor` is of the covariance or precision."""
 
     mean: Value
     factor: Value
@@ -256,6 +260,11 @@ class JointMixture(Joint):
 
     def size(self) -> Expr | None:
         return self.components[0].size()
+
+    @property
+    def support(self) -> Domain:
+        shared = all(each.domain == self.components[0].domain for each in self.components)
+        return self.components[0].support if shared else Interval()
 
     def arguments(self) -> list[Expr]:
         parts = [each for component in self.components for each in component.arguments()]

@@ -15,7 +15,7 @@ from mcmcdsl.symbolic import primitives
 from mcmcdsl.symbolic.domains import TOLERANCE, Elements
 from mcmcdsl.symbolic.nodes import NAN, ONE, ZERO, Read, Select, Sum
 from mcmcdsl.symbolic.statements import Call, Primitive
-from mcmcdsl.symbolic.trees import facts
+from mcmcdsl.symbolic.trees import facts, varies
 
 _WRITTEN_OUT = 3  # a factor this small is cheaper as a formula than as a call
 _SMALL_PRODUCT = 1024  # multiplications
@@ -43,7 +43,8 @@ def matmul(context: Context, a: Value, b: Value, span: Span) -> Value:
 
 
 def _is_diagonal(a: Value) -> bool:
-    return a.rank == 2 and isinstance(a.expr, Select) and a.expr.args[::2] == (f.Equal(*a.indices), 0)
+    is_square = a.rank == 2 and a.shape[0] == a.shape[1]
+    return is_square and isinstance(a.expr, Select) and a.expr.args[::2] == (f.Equal(*a.indices), 0)
 
 
 def diagonal_matrix(size: Expr, entry: Callable[[Expr], Expr]) -> Value:
@@ -87,7 +88,9 @@ def solve(context: Context, a: Value, b: Value, span: Span) -> Value:
     size = a.shape[0]
     b = b.holding(context.same_sizes(b.expr, [(size, b.shape[0])], span, context.mismatch(a, b)))
     sizes, results = (size, prod(b.shape[1:], start=ONE)), [b.shape, (size * size + size,)]
-    return Value.build(b.shape, _call(context, primitives.SOLVE, sizes, [a, b], results, span))
+    x = Value.build(b.shape, _call(context, primitives.SOLVE, sizes, [a, b], results, span))
+    solved = ONE if varies(x.expr) else f.is_finite(x.expr)
+    return x.holding(context.require(x.expr, solved, span, [f"{context.quote(a)} is singular"]))
 
 
 def logdet(context: Context, a: Value, span: Span) -> Value:

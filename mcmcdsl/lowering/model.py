@@ -6,13 +6,15 @@ from math import prod
 from sympy import Expr
 
 from mcmcdsl.data.declarations import Declaration
-from mcmcdsl.errors import ModelError, Source
+from mcmcdsl.errors import ModelError, Source, Span
 from mcmcdsl.language import syntax as s
 from mcmcdsl.language.names import Names
-from mcmcdsl.lowering.builder import assemble
+from mcmcdsl.lowering import missing
+from mcmcdsl.lowering.builder import assemble, element
 from mcmcdsl.lowering.distributions import distribution
 from mcmcdsl.lowering.expressions import Expressions, Function, binding
 from mcmcdsl.lowering.joint import Joint
+from mcmcdsl.lowering.observations import observation
 from mcmcdsl.lowering.pieces import Pieces
 from mcmcdsl.lowering.priors import Priors, elements, require_fit
 from mcmcdsl.lowering.sparse import drop_unread_copies
@@ -20,7 +22,7 @@ from mcmcdsl.lowering.types import DataReader
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.plan import Plan
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, constant
+from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Sum, constant
 from mcmcdsl.symbolic.ordering import in_dependency_order
 from mcmcdsl.symbolic.program import Candidate, Parameter, Program, Proposal, Recorded
 from mcmcdsl.symbolic.statements import (
@@ -33,7 +35,7 @@ from mcmcdsl.symbolic.statements import (
     nested,
 )
 from mcmcdsl.symbolic.terms import summed_over
-from mcmcdsl.symbolic.trees import by_age, is_integral, substitute, unmarked, varies
+from mcmcdsl.symbolic.trees import by_age, is_integral, nodes, substitute, unmarked, varies
 
 
 def lower(
@@ -41,7 +43,7 @@ def lower(
 ) -> Program:
     model = _Model(source, names, declarations, plan)
     for statement in tree:
-        model.statement(statement)
+        model.top_statement(statement)
     return model.finish()
 
 
@@ -54,9 +56,10 @@ class _Model(Expressions):
         super().__init__(source)
         self.names = names
         self.data = DataReader(self, declarations, plan)
+        self._data_names = {each.name for each in declarations}
         self.priors = Priors(self, names, plan)
         self.pieces: dict[str, Pieces] = {}
-        self.gradients: dict[Parameter, Array] = {}  # those that the present proposal reads
+        self.gradients: dict[Parameter, Array] | None = None  # those that the present proposal reads
         self.scope = self.scope.new_child()  # so that a model may declare its own `pi`
         self.top = self.scope
 
@@ -73,6 +76,15 @@ class _Model(Expressions):
         program.statements = in_dependency_order(assemble(self.entries), program.gathered)
         drop_unread_copies(program)
         return program
+
+    def top_statement(self, node: s.Node) -> None:
+        names = {each.name for each in s.declared_names(node)}
+        parameters = self.priors.parameters
+        self.unfinished = {parameters[name].array for name in names & parameters.keys()}
+        self.unfinished |= {
+            array for name in names & self.pieces.keys() if (array := self.pieces[name].array)
+        }
+        self.statement(node)
 
     def statement(self, node: s.Node) -> None:
         match node:
@@ -96,7 +108,9 @@ class _Model(Expressions):
             case s.Loglik(span, expression):
                 terms = self.value(expression)
                 with self.inside(terms.loops):
-                    self.emit(Term(terms.expr, self.site("likelihood", span, terms.expr)))
+                    site = self.site("likelihood", span, terms.expr)
+                    self.program.observations.append(observation(self, site, Value(ZERO)))
+                    self.emit(Term(terms.expr, site))
             case s.Energy():
                 self._energy(node)
             case s.Expect():
@@ -109,8 +123,6 @@ class _Model(Expressions):
                 with self.repeating(repeat, statement=True):
                     for each in body:
                         self.statement(each)
-        if not self.frames:
-            self.unfinished -= {each.array for each in self.pieces.values() if not each.remaining}
 
     def _named(self, name: s.Name, value: Value) -> Array:
         array = self.array(name.name, value.shape, name.span, varies(value.expr), is_integral(value.expr))
@@ -138,25 +150,37 @@ class _Model(Expressions):
         observed = self.value(node.observed)
         fix = "For a parameter, write `prior`; for a density written out, `loglik`."
         self.fixed(observed.expr, node.observed.span, "the left side of `likelihood`", fix)
+        if not self._is_raw_data(node.observed):
+            self.program.transformed.append(node.observed.span)
         given = distribution(self, node.distribution, observed)
         with self.inside(given.batch.loops):
-            x, cells = given.subject(observed), list[Expr]()
-            if not given.rank:
-                x, cells = self.split_missing(x)
-            present = f.all_of(*(f.Not(f.IsNan(cell)) for cell in cells))
-            if cells:
-                count = unmarked(summed_over(self.frames, f.Not(present)))
-                self.program.skipped.setdefault(unmarked(cells[0]).array.label, []).append(count)
-            with self.inside([When([], present)] if cells else []):
-                site = self.site("likelihood", node.span, x(*[1] * x.rank) if given.rank else x)
+            x = given.subject(observed)
+            row: Value = x if given.rank else Value(x)
+            expr, absent = missing.excused(row.expr)
+            guards = []
+            if absent != 0:
+                # A vector is left out only if all of it is missing, so its checks stay.
+                x = x if given.rank else expr
+                present = row.holding(f.Not(absent)).reduced(Sum)
+                guards = [When([], present)]
+                self._count_skipped(absent, f.Not(present) * prod(row.shape))
+            with self.inside(guards):
+                site = self.site("likelihood", node.span, row(*[1] * row.rank))
+                self.program.observations.append(observation(self, site, row, node.observed))
                 self.emit(Term(given.log_density(x, node.observed), site))
+
+    def _count_skipped(self, absent: Expr, cells: Expr) -> None:
+        name = next(each for each in nodes(absent) if isinstance(each, f.IsNan)).args[0].array.label
+        self.program.skipped.setdefault(name, []).append(unmarked(summed_over(self.frames, cells)))
+
+    def _is_raw_data(self, node: s.Node) -> bool:
+        root = s.root(node)
+        return root.name in self._data_names if isinstance(root, s.Name) else isinstance(root, s.Number)
 
     def _energy(self, node: s.Energy) -> None:
         value = self.value(node.value)
         if value.rank:
-            raise ModelError(
-                "an energy is one number, but this is an array", node.value.span, "Write `sum(...)`."
-            )
+            raise ModelError("an energy is one number, not an array", node.value.span, "Write `sum(...)`.")
         array = self._named(node.name, value)
         self.emit(Term(-array.at(), self.site("energy", node.span, ONE)))
         self.program.recorded.append(Recorded(node.name.name, "energy", array))
@@ -165,10 +189,8 @@ class _Model(Expressions):
         name = node.name.name
         if any(each.name == name for each in self.program.recorded):
             return
-        if node.drawn and node.value:
-            value = self._drawn(node.value)
-        else:
-            value = self.value(node.value or node.name)
+        written = node.value or node.name
+        value = self._drawn(written) if node.drawn else self.value(written)
         self.program.recorded.append(Recorded(name, "expect", self._named(node.name, value)))
 
     def _drawn(self, law: s.Node, target: Value | None = None) -> Value:
@@ -205,12 +227,13 @@ class _Model(Expressions):
         for array in by_age(arrays_read(statements) - arrays_written(statements) - set(earlier.values())):
             if array.varying:
                 cause = f"`{array.label}` has no start of its own for this `init` to use"
-                raise ModelError(
-                    cause, node.value.span, "Use data, constants, and parameters that an earlier `init` sets."
-                )
+                fix = "Use data, constants, and parameters that an earlier `init` sets."
+                raise ModelError(cause, node.value.span, fix)
         self.program.inits += statements
 
     def gradient(self, node: s.Node) -> Value:
+        if self.gradients is None:
+            raise ModelError("`grad` belongs in a `proposal`", node.span)
         base = s.root(node)
         parameter = self.priors.parameters.get(base.name) if isinstance(base, s.Name) else None
         if parameter is None or parameter.domain.discrete:
@@ -222,13 +245,16 @@ class _Model(Expressions):
         outer, self.scope, self.gradients = self.scope, self.scope.new_child(), {}
         primed: dict[Parameter, Array] = {}
         unwrapped: dict[Parameter, Array] = {}
-        drawing, weighing = [], []
+        drawing, weighing, targets = [], [], list[Value]()
         for draw in node.draws:
             parameter = self._parameter(draw.target)
             array = primed.setdefault(parameter, _twin(parameter))
             self.unfinished |= {array, unwrapped.setdefault(parameter, _twin(parameter))}
             with self.aside() as entries:
                 target = elements(self, array, draw.target)
+                for earlier in targets:
+                    self._demand_apart(earlier, target, draw.span)
+                targets.append(target)
                 drawn = self._drawn(draw.distribution, target)
                 self.emit(*nested(target.loops, Candidate(parameter, target.expr, drawn(*target.indices))))
             drawing += entries
@@ -241,6 +267,15 @@ class _Model(Expressions):
         self.program.proposals.append(
             Proposal(node.span, self.frames, *statements, primed, unwrapped, self.gradients)
         )
+        self.gradients = None
+
+    def _demand_apart(self, a: Value, b: Value, span: Span) -> None:
+        """One move may not draw an element twice. Two long slices would take too long to compare."""
+        if a.expr.array is b.expr.array and not (a.rank and b.rank and isinstance(b.node, s.Indexed)):
+            a, b = a.part(), b.part()
+            same = f.all_of(*map(f.Equal, a.expr.indices, b.expr.indices))
+            with self.inside([*a.loops, *b.loops]):
+                self.demand(f.Not(same), span, ["this move draws ", *element(b.expr), " twice"])
 
     def _weigh(self, parameter: Parameter, target: Value, draw: s.Draw) -> None:
         given = distribution(self, draw.distribution, target)

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable
 
+import sympy
 from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
@@ -23,9 +24,9 @@ def _folding(exact: Callable[[Expr, Expr], Expr], numeric: Callable[[float, floa
     return combine
 
 
-def _add(a: Expr, b: Expr) -> Expr:
+def add(*terms: Expr) -> Expr:
     """SymPy orders the terms of a sum as it likes, so `x - 1e9` is closed before more is added."""
-    return _closed(a) + _closed(b)
+    return sympy.Add(*map(_closed, terms))
 
 
 def _closed(x: Expr) -> Expr:
@@ -37,12 +38,25 @@ def _multiply(a: Expr, b: Expr) -> Expr:
     for weight, other in ((a, b), (b, a)):
         if isinstance(other, f.Log) and constant(weight) is None:
             return f.XLogY(weight, other.args[0])
-    return a * b
+    return _tamed(a) * _tamed(b)
+
+
+def _tamed(x: Expr) -> Expr:
+    """Closed if its exponents or its coefficient are large, as repeated squaring would blow them up."""
+    large = any(
+        abs(factor.exp) > _LARGEST_MULTIPLIED_OUT if factor.is_Pow else _is_unwieldy(factor)
+        for factor in sympy.Mul.make_args(x)
+    )
+    return f.Grouped(x) if large else x
+
+
+def _is_unwieldy(x: Expr) -> bool:
+    return bool(x.is_Rational and max(abs(x.p), x.q) > 2**64)
 
 
 def divide(a: Expr, b: Expr) -> Expr:
     exact = b == 0 or not (varies(a) or varies(b)) or (is_integral(a) and is_integral(b))
-    return f.Divide(a, b) if exact else a / b
+    return f.Divide(a, b) if exact else _tamed(a) / _tamed(b)
 
 
 def power(base: Expr, exponent: Expr) -> Expr:
@@ -50,7 +64,9 @@ def power(base: Expr, exponent: Expr) -> Expr:
     if value is None or constant(base) is not None or not abs(value) <= _LARGEST_MULTIPLIED_OUT:
         return f.Power(base, exponent)
     if value.is_integer():
-        return base ** int(value)
+        expanded = _tamed(base) ** int(value)
+        overflows = not 1e-200 < abs(expanded.as_coeff_Mul()[0]) < 1e200
+        return f.Grouped(base) ** int(value) if overflows else expanded
     return f.Sqrt(base) if value == 0.5 else f.RealPower(base, exponent)
 
 
@@ -59,8 +75,8 @@ def _floor_divide(a: Expr, b: Expr) -> Expr:
 
 
 ARITHMETIC: dict[str, f.Formula] = {
-    "+": _folding(_add, operator.add),
-    "-": _folding(lambda a, b: _add(a, -b), operator.sub),
+    "+": _folding(add, operator.add),
+    "-": _folding(lambda a, b: add(a, -b), operator.sub),
     "*": _folding(_multiply, operator.mul),
     "/": divide,
     "//": _floor_divide,

@@ -23,9 +23,7 @@ def flattened(target: s.Node) -> s.Indexed:
     if isinstance(inner := target.base, s.Indexed):
         inner = flattened(inner)
         if any(isinstance(each, s.Slice) for each in inner.subscripts):
-            raise ModelError(
-                "a slice cannot be indexed again here", target.span, "Write one pair of brackets."
-            )
+            raise ModelError("a slice cannot be indexed again here", target.span, "Use one pair of brackets.")
         return s.Indexed(target.span, inner.base, inner.subscripts + target.subscripts)
     return target
 
@@ -92,18 +90,14 @@ class Pieces:
         array = self.array or self._create([*[None] * self._rank, *fixed])
         assert self.defined
         if len(positions) != len(array.shape):
-            cause = f"{name} has {len(array.shape)} axes elsewhere, but {len(positions)} here"
-            raise ModelError(cause, node.target.span)
+            cause = f"the number of axes of {name} is {len(array.shape)} elsewhere, but {len(positions)} here"
+            fix = "In a recurrence of rows, give the first row a `let` of its own, above the others."
+            raise ModelError(cause, node.target.span, fix if row.rank else "")
         checked = []
         for position, size in zip(positions, array.shape, strict=True):
             if size in self._extents:
                 self._extents[size].append(context.widest(position))
-            words = [
-                "index ",
-                position,
-                f" is past the end of {name}, whose shape is ",
-                *context.shape_words(array.shape),
-            ]
+            words = indexing.past_the_end(context, name, position, array.shape)
             position = indexing.at_least_one(context, name, position, node.target.span)
             checked.append(context.require(position, f.LessEqual(position, size), node.target.span, words))
         flag = self.defined.at(*checked)

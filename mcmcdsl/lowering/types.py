@@ -8,18 +8,23 @@ from sympy import Expr
 from mcmcdsl.data.declarations import Declaration
 from mcmcdsl.errors import ModelError, Span, suggestion
 from mcmcdsl.language import syntax as s
+from mcmcdsl.lowering import missing
 from mcmcdsl.lowering.builder import element
-from mcmcdsl.lowering.expressions import Binding, Expressions, binding
+from mcmcdsl.lowering.expressions import Expressions, binding
 from mcmcdsl.lowering.sparse import cells_to_check, declare_sparse
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.plan import Plan, axis_key
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import DOMAINS, Domain, Integers, Interval, Periodic, ValueSet
-from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Largest, Select, constant
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Largest, Read, Select, constant
 from mcmcdsl.symbolic.statements import Define, nested
 from mcmcdsl.symbolic.trees import facts, is_integral, unmarked, varies
 
-_MISSING = "Fill the cell, drop its row, or guard it: `0 if missing(x[i]) else x[i]`."
+_ELSEWHERE = {
+    "category": "Labels are for data. For a parameter, write `int(1, K)`.",
+    "bool": "Write `int(0, 1)`.",
+    **dict.fromkeys(("vector", "matrix", "array", "float"), "Real numbers need only a shape, such as `[N]`."),
+}
 
 
 def read_domain(context: Expressions, kind: s.Type | None, elements: Value) -> Domain:
@@ -31,14 +36,13 @@ def read_domain(context: Expressions, kind: s.Type | None, elements: Value) -> D
         values = [context.fixed(context.scalar(each, what), each.span, what) for each in kind.arguments]
         return ValueSet(_extreme(f.Min, values), _extreme(f.Max, values), tuple(dict.fromkeys(values)))
     if kind.domain not in DOMAINS:
-        fix = "Labels are for data." if kind.domain == "category" else suggestion(kind.domain, DOMAINS)
+        fix = _ELSEWHERE.get(kind.domain) or suggestion(kind.domain, DOMAINS)
         raise ModelError(f"`{kind.domain}` is not a domain", kind.span, fix or "A shape is written `[N]`.")
     family, counts = DOMAINS[kind.domain]
     if len(kind.arguments) not in counts:
-        bounds = "(lower, upper)" if 2 in counts else ""
-        raise ModelError(
-            f"`{kind.domain}` takes {max(counts)} bounds", kind.span, f"Write `{kind.domain}{bounds}[N]`."
-        )
+        number, bounds = ("two", "(lower, upper)") if 2 in counts else ("no", "")
+        fix = f"Write `{kind.domain}{bounds}`, and then any shape: `[N]`."
+        raise ModelError(f"`{kind.domain}` takes {number} bounds", kind.span, fix)
     if elements.rank < family.rank:
         shape = ", ".join("K" * family.rank)
         raise ModelError(f"`{kind.domain}` needs a shape", kind.span, f"Write `{kind.domain}[{shape}]`.")
@@ -59,7 +63,10 @@ def read_domain(context: Expressions, kind: s.Type | None, elements: Value) -> D
 
 
 def _extreme(function: type[f.Function], values: Sequence[Expr]) -> Expr:
-    return values[0] if len(values) == 1 else function(values[0], _extreme(function, values[1:]))
+    half = len(values) // 2
+    return (
+        function(_extreme(function, values[:half]), _extreme(function, values[half:])) if half else values[0]
+    )
 
 
 def describe_values(array: Array, domain: Domain) -> None:
@@ -86,7 +93,8 @@ class DataReader:
         name, kind = node.name.name, node.type
         ranks = dict(self.plan.declarations)
         value = self._bound(node, ranks[name]) if name in ranks else self._computed(node)
-        read = unmarked(value.expr)
+        arrays = [value.expr.array] if isinstance(value.expr, Read) else []
+        self.context.program.named.update(arrays)
         if kind is None or kind.domain != "category":
             domain = read_domain(self.context, kind, value)
             self._check(node, cells_to_check(self.context, value, domain), domain)
@@ -97,11 +105,11 @@ class DataReader:
             )
         else:
             raise ModelError("labels come from a data file", kind.span, "For numbers, write `int(1, J)`.")
-        for array in facts(read).arrays:
-            self.context.program.named.add(array)
+        for array in arrays:
             describe_values(array, domain)
-        incomplete = name in self.plan.incomplete
-        self.context.scope[name] = self._checking_missing(value) if incomplete else binding(value)
+        self.context.scope[name] = binding(value)
+        if name in self.plan.incomplete:
+            self.context.scope[name] = lambda use: missing.checked(self.context, value, use.span)
 
     def _input(self, key: str, shape: Sequence[Expr], span: Span) -> Array:
         program = self.context.program
@@ -150,7 +158,7 @@ class DataReader:
         words = [f"`{node.name.name}` is declared with the shape ", *context.shape_words(written)]
         words += [", but has the shape ", *context.shape_words(shape)]
         pairs = list(zip(shape, written, strict=True)) if len(shape) == len(written) else [(ZERO, ONE)]
-        context.same_sizes(ONE, pairs, node.span, words, "")
+        context.same_sizes(ONE, pairs, node.span, words)
 
     def _computed(self, node: s.Data) -> Value:
         context, kind = self.context, node.type
@@ -189,20 +197,10 @@ class DataReader:
         if name in self.plan.incomplete:
             inside = Select(row.holding(f.IsNan(row.expr)).reduced(Largest), 1, inside)
         if domain.rank:
-            words = ["`", *(element(row(*[1] * row.rank), batch)), f"` must be {domain.wording}"]
+            words = [*element(row(*[1] * row.rank), batch), f" must be {domain.wording}"]
         else:
             where = context.row(value.expr, "") or [f"`{name}`"]
             ends = [" (", domain.lower, " to ", domain.upper, ")"] if "bounds" in domain.wording else []
             words = [*where, " is ", value.expr, f", but must be {domain.wording}", *ends]
         with context.inside(value.loops[:batch]):
             context.demand(inside, node.span, words, "Correct the data, or the type.")
-
-    def _checking_missing(self, value: Value) -> Binding:
-        def read(node: s.Node) -> Value:
-            context, cell = self.context, value.part()
-            words = [*element(cell.expr), " is missing"]
-            checked = context.require(cell.expr, f.Not(f.IsNan(cell.expr)), node.span, words, _MISSING)
-            context.missing_faults.add(len(context.program.faults) - 1)
-            return cell.holding(checked)
-
-        return read

@@ -20,12 +20,22 @@ def is_smooth(program: Program) -> bool:
         if any(facts(expr).arrays & moving for expr in leaf.expressions()):
             moving |= set(leaf.written()) - fixed
     smoothed = bottom_up(_without_seamless_jump)
-    return not any(
+    walls = [end for leaf in leaves(density) if isinstance(leaf, Prior) for end in _walls(leaf)]
+    return not any(facts(end).arrays & moving for end in walls) and not any(
         isinstance(node, Jump) and facts(unmarked(node)).arrays & moving
         for _, statement in walk(density)
         for expr in statement.expressions()
         for node in nodes(smoothed(expr))
     )
+
+
+def _walls(prior: Prior) -> list[Expr]:
+    """The ends of a support that the parameter's coordinates are not kept within."""
+    if not prior.law or (prior.places and not prior.parameter.domain.discrete):
+        return []
+    domain = prior.parameter.domain
+    kept = facts(domain.lower).arrays | facts(domain.upper).arrays
+    return [end for end in map(unmarked, prior.law.support()) if not facts(end).arrays <= kept]
 
 
 def _without_seamless_jump(node: Expr) -> Expr:

@@ -1,14 +1,17 @@
 """The routine that runs once on the data: it computes what depends on data alone, and checks the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from sympy import Expr
 
-from mcmcdsl.requests import Dependency, Note
+from mcmcdsl.requests import Note
+from mcmcdsl.routines.cycles import dependencies, sources
+from mcmcdsl.routines.evaluation import wherever_evaluated
 from mcmcdsl.routines.readings import spot_of
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Periodic
-from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Index, Least, Read, Reduction, Require, Select
+from mcmcdsl.symbolic.laws import Law
+from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Index, Require
 from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.program import Candidate, Declare, Parameter, Prior, Program
 from mcmcdsl.symbolic.ranges import proven
@@ -17,54 +20,28 @@ from mcmcdsl.symbolic.statements import (
     Define,
     Fill,
     Frames,
-    Loop,
     Nest,
     Statement,
     When,
-    arrays_read,
     arrays_written,
     expand,
-    keep,
     loops,
     map_expressions,
     nested,
     ranges_of,
-    without_dead,
 )
 from mcmcdsl.symbolic.trees import by_age, facts, substitute, unmarked, varies
 
-Action = Callable[[Expr, Frames], list[Statement]]
+
+def _evaluated(statement: Statement) -> list[Expr]:
+    """Only its density shows the loops over a prior's weights and components."""
+    if isinstance(statement, Prior) and statement.law and _has_vector(statement.law):
+        return [*statement.expressions(), *sources(statement)]
+    return statement.expressions()
 
 
-def wherever_evaluated(
-    expr: Expr, frames: Frames, matters: Callable[[Expr], bool], action: Action, seen: set[Expr] | None = None
-) -> list[Statement]:
-    """Statements for the parts of an expression, inside the loops and conditions that they stand in.
-
-    A condition that depends on parameters may go either way, so it guards nothing.
-    """
-    seen = set() if seen is None else seen
-    if expr in seen or not matters(expr):
-        return []
-    seen.add(expr)
-
-    def within(part: Expr, *inner: Nest) -> list[Statement]:
-        found = wherever_evaluated(part, (*frames, *inner), matters, action, set(seen) if inner else seen)
-        return nested(inner, *found)
-
-    if isinstance(expr, Select) and not varies(condition := expr.args[0]):
-        return [
-            *within(condition),
-            *within(expr.args[1], When([], condition)),
-            *within(expr.args[2], When([], f.Not(condition))),
-        ]
-    if isinstance(expr, Reduction) and not isinstance(expr, Least):
-        body, index, first, last = expr.args
-        inner = [] if varies(first + last) else [Loop([], index, first, last)]
-        return [*within(first), *within(last), *within(body, *inner)]
-    if isinstance(expr, Require):
-        return [*within(expr.args[1]), *action(expr, frames), *within(expr.args[0])]
-    return [*(each for arg in expr.args for each in within(arg)), *action(expr, frames)]
+def _has_vector(law: Law) -> bool:
+    return bool(law.vector_arguments) or any(_has_vector(x) for x in vars(law).values() if isinstance(x, Law))
 
 
 def _is_fixed(expr: Expr, frames: Frames) -> bool:
@@ -94,24 +71,22 @@ class _Validator:
         for statement in statements:
             result += [] if frames else self.announce(statement)
             seen: set[Expr] = set()
-            for expr in statement.expressions():
+            for expr in _evaluated(statement):
                 result += wherever_evaluated(expr, frames, lambda e: e != unmarked(e), self.check, seen)
             if isinstance(statement, When) and varies(statement.condition):
                 result += self.validate(statement.body, (*frames, When([], ONE)))
             elif isinstance(statement, Nest):
                 result += nested([statement], *self.validate(statement.body, (*frames, statement)))
+            elif isinstance(statement, Prior) and (placed := statement.parameter.placed):
+                result.append(Define(placed.at(*statement.indices), ONE))
             elif statement.written() and not any(array.varying for array in statement.written()):
                 result.append(statement)
         return result
 
     def announce(self, statement: Statement) -> list[Statement]:
         """Report shapes before any loop runs over them, so that one past the limit is refused at once."""
-        arrays = [
-            array
-            for array in by_age(arrays_written([statement]))
-            if array.varying and array in self.program.named
-        ]
-        fresh = [array for array in arrays if array not in self.announced]
+        named = by_age(arrays_written([statement]) & self.program.named)
+        fresh = [array for array in named if array.varying and array.shape and array not in self.announced]
         self.announced.update(fresh)
         return [Ask(Note("size", array.label, self.program.spans[array]), array.shape) for array in fresh]
 
@@ -121,7 +96,7 @@ def preparation(program: Program, extra: Sequence[Statement]) -> Procedure:
     asides = [each for proposal in program.proposals for each in (*proposal.drawing, *proposal.weighing)]
     statements = validator.validate([*program.statements, *asides, *program.inits])
     if any(parameter.early for parameter in program.parameters):
-        statements += _dependencies(program)
+        statements += dependencies(program)
     statements += [*_descriptions(program), *_coordinate_flags(program), *extra]
     return Procedure([], setup=map_expressions(statements, validator.resolved))
 
@@ -130,6 +105,8 @@ def _descriptions(program: Program) -> list[Statement]:
     notes: list[Statement] = [Ask(Note("dim"), (program.dim, program.own_size))]
     notes += [Ask(Note("shape", each.name), each.array.shape) for each in program.recorded]
     notes += [Ask(Note("skipped", name), (sum(counts),)) for name, counts in program.skipped.items()]
+    for number, each in enumerate(program.observations):
+        notes.append(Ask(Note("observation", str(number)), (each.slots, *each.shape, *each.row_shape)))
     for parameter in program.parameters:
         notes.append(Ask(Note("free", parameter.name), (parameter.free_offset, *parameter.free_shape)))
         if isinstance(domain := parameter.domain, Periodic):
@@ -159,36 +136,3 @@ def _coordinate_flags(program: Program) -> list[Statement]:
 
     drawing = [each for proposal in program.proposals for each in proposal.drawing]
     return [*(Fill(array, ZERO) for array in flags.values()), *expand([*program.statements, *drawing], marks)]
-
-
-def _dependencies(program: Program) -> list[Statement]:
-    """Report what each prior is defined from, element by element, so that Python can look for a cycle."""
-    definitions = keep(program.statements, lambda leaf: isinstance(leaf, Define))
-    priors = keep(program.statements, lambda leaf: isinstance(leaf, Prior))
-    needed = arrays_written(without_dead(definitions, arrays_read(priors)))
-
-    def edges(leaf: Statement) -> list[Statement]:
-        if isinstance(leaf, Prior) and leaf.law:
-            target, span = leaf.parameter.array.at(*leaf.indices), leaf.site.span
-            source = leaf.law.log_density(Array("x", varying=True).at())
-        elif isinstance(leaf, Define) and leaf.target.array in needed and leaf.target.array.varying:
-            target, span, source = leaf.target, program.spans[leaf.target.array], leaf.value
-        else:
-            return []
-
-        def edge(node: Expr, frames: Frames) -> list[Statement]:
-            if not isinstance(node, Read) or not node.array.varying or node.array not in program.keys:
-                return []
-            if any(map(varies, node.indices)):
-                return []
-            request = Dependency(
-                span, program.keys[target.array], len(target.indices), program.keys[node.array]
-            )
-            return [Ask(request, (*target.indices, *node.indices))]
-
-        return wherever_evaluated(unmarked(source), (), varies, edge)
-
-    def unguarded(expr: Expr) -> Expr:
-        return ONE if varies(expr) else expr
-
-    return map_expressions(expand(program.statements, edges), unguarded)

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
+import sympy
 from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.laws.base import within
-from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Index, Select, Sum, constant
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Index, Select, Sum
 from mcmcdsl.symbolic.special import LGamma
 from mcmcdsl.symbolic.statements import Define, Loop, Statement
-from mcmcdsl.symbolic.trees import nodes, varies
 
 Elements = Callable[..., Expr]
 Scratch = Callable[..., Elements]  # takes a shape, and gives the elements of a new array
@@ -54,14 +54,15 @@ class Interval(Domain):
         return self._by_bounds(above - below, above, below, x)
 
     def _by_bounds(self, both: Expr, lower_only: Expr, upper_only: Expr, neither: Expr) -> Expr:
-        lower, upper = _is_bound(self.lower), _is_bound(self.upper)
+        lower, upper = f.is_finite(self.lower), f.is_finite(self.upper)
         return Select(lower, Select(upper, both, lower_only), Select(upper, upper_only, neither))
 
 
-def _is_bound(bound: Expr) -> Expr:
-    return (
-        ONE if constant(bound) is None and varies(bound) and INF not in nodes(bound) else f.is_finite(bound)
-    )
+class _Above(Interval):
+    """Its lower bound is known to be finite."""
+
+    def _by_bounds(self, both: Expr, lower_only: Expr, upper_only: Expr, neither: Expr) -> Expr:
+        return Select(f.is_finite(self.upper), both, lower_only)
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ class ValueSet(Domain):
     wording = "one of the values of its type"
 
     def contains(self, x: Elements, size: Expr) -> Expr:
-        return f.Not(f.all_of(*(f.Not(f.Equal(x(), value)) for value in self.values)))
+        return f.Less(0, sympy.Add(*(f.Equal(x(), value) for value in self.values)))
 
 
 class Tied(Domain):
@@ -142,7 +143,7 @@ def _near(value: Expr, goal: int, scale: Expr = ONE) -> Expr:
 
 @dataclass(frozen=True)
 class Ordered(Tied):
-    wording = "in increasing order, within the bounds of its type"
+    wording = "in increasing order"
 
     def contains(self, x: Elements, size: Expr) -> Expr:
         ends = f.all_of(within(x(1), self.lower, INF), within(x(size), -INF, self.upper))
@@ -152,12 +153,12 @@ class Ordered(Tied):
         self, x: Elements, q: Elements, size: Expr, scratch: Scratch
     ) -> tuple[list[Statement], Expr]:
         first = Interval(self.lower, self.upper)
-        later = _each(2, size, lambda k: [Define(x(k), Interval(x(k - 1), self.upper).value(q(k)))])
-        slopes = Sum.over(size - 1, lambda k: Interval(x(k), self.upper).log_slope(q(k + 1)))
+        later = _each(2, size, lambda k: [Define(x(k), _Above(x(k - 1), self.upper).value(q(k)))])
+        slopes = Sum.over(size - 1, lambda k: _Above(x(k), self.upper).log_slope(q(k + 1)))
         return [Define(x(1), first.value(q(1))), later], first.log_slope(q(1)) + slopes
 
     def unconstrain(self, x: Elements, q: Elements, size: Expr, scratch: Scratch) -> list[Statement]:
-        later = _each(2, size, lambda k: [Define(q(k), Interval(x(k - 1), self.upper).coordinate(x(k)))])
+        later = _each(2, size, lambda k: [Define(q(k), _Above(x(k - 1), self.upper).coordinate(x(k)))])
         return [Define(q(1), Interval(self.lower, self.upper).coordinate(x(1))), later]
 
 

@@ -13,7 +13,7 @@ from mcmcdsl.symbolic.domains import Domain, Tied
 from mcmcdsl.symbolic.laws import Law, Vector
 from mcmcdsl.symbolic.nodes import Array, Index, Read
 from mcmcdsl.symbolic.sparse import SparseMatrix
-from mcmcdsl.symbolic.statements import Frames, Mapper, Site, Statement, map_parts
+from mcmcdsl.symbolic.statements import Frames, Loop, Mapper, Site, Statement, map_parts
 from mcmcdsl.symbolic.trees import substitute
 from mcmcdsl.target import Floats
 
@@ -175,11 +175,28 @@ class Recorded:
     array: Array
 
 
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """The terms of a `likelihood` or `loglik`. Each pass of its loops has a slot. Both count from 0."""
+
+    name: str
+    site: Site  # that of its `Term`
+    slot: Expr
+    slots: Expr
+    position: Expr  # in an array of this shape, which is the data's if possible
+    shape: tuple[Expr, ...]
+    value: Expr | None  # what is observed; None for `loglik`
+    row: tuple[Loop, ...]  # the loops over the value's elements, if it is multivariate
+    row_shape: tuple[Expr, ...]
+    integer: bool = False
+
+
 @dataclass
 class Program:
     statements: list[Statement] = field(default_factory=list)
     parameters: list[Parameter] = field(default_factory=list)
     recorded: list[Recorded] = field(default_factory=list)
+    observations: list[Observation] = field(default_factory=list)
     proposals: list[Proposal] = field(default_factory=list)
     inits: list[Statement] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)
