@@ -30,7 +30,7 @@ NAMES = {
     "banana": Case({"rwmh": 3, "mala": 2}, 500_000, "init x = 0\ninit y = 3"),
     "wells": Case({"rwmh": 0.04, "mala": 1.2e-3}, 20_000, "init alpha = 0\ninit beta = zeros(5)"),
     "lj13": Case({"rwmh": 0.017, "mala": 8e-4}, 50_000, "init x = start"),
-    "deblur": Case({"rwmh": 3e-4, "mala": 2e-5}, 300, "init x = y", keep="variation"),
+    "deblur": Case({"rwmh": 3e-4, "mala": 2e-5}, 500, "init x = y", keep="variation"),
 }
 
 

@@ -27,7 +27,7 @@ class Recorder(Struct):
     values: FloatPointer
     kept: IntPointer
     kept_count: int
-    averaged: IntPointer
+    averaged: IntPointer  # the offset and the size of each variable
     averaged_count: int
     means: FloatPointer
     squares: FloatPointer  # summed squared deviations
@@ -54,11 +54,21 @@ def record_draws(cycle: Cycle, recorder: Recorder, out: FloatPointer, rows: int,
             out[HEADER + k] = values[kept[k]]
         out = out[HEADER + recorder.kept_count :]
         recorder.count += 1
+        means, squares = recorder.means, recorder.squares
         for k in range(recorder.averaged_count):
-            deviation = values[averaged[k]] - recorder.means[k]
-            recorder.means[k] += deviation / recorder.count
-            recorder.squares[k] += deviation * (values[averaged[k]] - recorder.means[k])
+            offset, size = averaged[2 * k], averaged[2 * k + 1]
+            _update_moments(values[offset:], size, 1 / recorder.count, means, squares)
+            means, squares = means[size:], squares[size:]
     return rows
+
+
+def _update_moments(
+    values: FloatPointer, size: int, share: float, means: FloatPointer, squares: FloatPointer
+) -> None:
+    for k in range(size):
+        deviation = values[k] - means[k]
+        means[k] += share * deviation
+        squares[k] += (1 - share) * deviation * deviation
 
 
 def record_window(cycle: Cycle, hierarchy: Callee, out: FloatPointer, rows: int, thin: int) -> int:

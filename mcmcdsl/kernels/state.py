@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from mcmcdsl.kernels.metric import Metric, new_metric, whiten_gradient
 from mcmcdsl.kernels.vectors import allocate, copy, registers_for
 from mcmcdsl.native.layout import FloatPointer, IntPointer, Struct, WordPointer, call
-from mcmcdsl.native.random import normal, uniform
+from mcmcdsl.native.random import fill_normal, uniform
 from mcmcdsl.target import CompiledTarget, Routine, Workspace
 
 DENSITY, OWN_VALUES = 1, 2
@@ -120,9 +120,7 @@ def move_to(state: State, point: Point) -> None:
 
 
 def draw_momentum(state: State, point: Point) -> None:
-    generator, momentum = state.generator, point.momentum
-    for i in range(state.dim):
-        momentum[i] = normal(generator)
+    fill_normal(state.generator, point.momentum, state.dim)
 
 
 def accepts(state: State, log_ratio: float) -> bool:

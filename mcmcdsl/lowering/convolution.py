@@ -63,7 +63,7 @@ def _by_routines(context: Context, x: Value, kernel: Value, rule: str, span: Spa
     sizes = [prod(x.shape[: -kernel.rank], start=ONE), height, width, tall, wide, ONE * EDGES.index(rule), n]
     with context.lifted(image, weights) as lifted:
         result = lifted.array("convolution", x.shape, span)
-        work = lifted.array("work", (3 * (n + width + wide),), span, integer=True)(1)
+        work = lifted.array("work", (3 * n + 2 * (width + tall) + 5 * wide,), span, integer=True)(1)
         context.emit(
             Call(_CONVOLVE, tuple(sizes), (image, weights, recipe, factors), (result(*[1] * x.rank), work))
         )

@@ -26,7 +26,7 @@ _MOST_TERMS = 8  # a kernel of higher rank is large enough for the transform to 
 _ROUNDING = 2e-15  # what is left of a kernel of low rank, against its largest weight
 # Costs, in units of one tap on one pixel.
 _TERM_COST = 4
-_STAGE_COST = 10
+_STAGE_COST = 7
 
 
 def transform_length(height: float, width: float, tall: float, wide: float) -> float:
@@ -56,7 +56,7 @@ def kernel_recipe(
     terms = recipe[1:]
     by_rows = _cost(_row_terms(tall, wide, kernel, terms), tall + wide, terms)
     count = _low_rank_terms(tall, wide, kernel, terms, work)
-    if count < 0 or _cost(count, tall + wide, terms) >= by_rows:
+    if count <= 0 or _cost(count, tall + wide, terms) >= by_rows:
         count = _row_terms(tall, wide, kernel, terms)
     if n and _fourier_cost(float(n)) < pixels * _cost(count, tall + wide, terms):
         count = _FOURIER

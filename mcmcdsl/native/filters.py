@@ -6,7 +6,7 @@ term for each of its rows; one of low rank needs fewer.
 
 from typing import TypeAlias
 
-from mcmcdsl.native.layout import FloatPointer
+from mcmcdsl.native.layout import LANES, FloatPointer, Lanes, broadcast, load, store
 from mcmcdsl.native.precompiled import unordered_sums
 
 EDGES = ("wrap", "zero", "reflect")
@@ -50,22 +50,22 @@ def fold_row(frame: Frame, row: FloatPointer) -> None:
 
 
 def filter_plane(
-    frame: Frame, count: int, terms: FloatPointer, x: FloatPointer, out: FloatPointer, row: FloatPointer
+    frame: Frame, count: int, terms: FloatPointer, x: FloatPointer, out: FloatPointer, work: FloatPointer
 ) -> None:
     height, width, tall, wide, edge = frame
-    middle = row[(wide - 1) // 2 :]
+    taps, row = work, work[2 * (tall + wide) :]
     for i in range(height):
-        clear(width, out[i * width :])
         for term in range(count):
-            weights = terms[term * (tall + wide) :]
-            clear(width, middle)
+            weights, listed = terms[term * (tall + wide) :], 0
             for a in range(tall):
                 if weights[a] != 0:
-                    source = source_of(i + a, height, tall, edge)
-                    if source >= 0:
-                        add_scaled(width, weights[a], x[source * width :], middle)
+                    listed = _list(taps, listed, weights[a], width * source_of(i + a, height, tall, edge))
+            _combine(width, listed, taps, x, row[(wide - 1) // 2 :], False)
             pad_row(frame, row)
-            _slide(width, wide, weights[tall:], 1, row, out[i * width :])
+            listed = 0
+            for b in range(wide):
+                listed = _list(taps, listed, weights[tall + b], b)
+            _combine(width, listed, taps, row, out[i * width :], term > 0)
 
 
 def filter_plane_adjoint(
@@ -74,23 +74,27 @@ def filter_plane_adjoint(
     terms: FloatPointer,
     out_bar: FloatPointer,
     x_bar: FloatPointer,
-    row: FloatPointer,
+    work: FloatPointer,
 ) -> None:
     height, width, tall, wide, edge = frame
-    padded, spread = width + wide - 1, row[width + wide - 1 :]
-    clear(padded + wide - 1, spread)
-    for i in range(height):
-        copy(width, out_bar[i * width :], spread[wide - 1 :])
+    taps, row = work, work[2 * (tall + wide) :]
+    spread = row[width + wide :]  # a row between margins of zeros
+    clear(width + 2 * wide, spread)
+    for padded in range(height + tall - 1):
+        source = source_of(padded, height, tall, edge)
+        if source < 0:
+            continue
         for term in range(count):
-            weights = terms[term * (tall + wide) :]
-            clear(padded, row)
-            _slide(padded, wide, weights[tall:], -1, spread, row)
-            fold_row(frame, row)
-            for a in range(tall):
-                if weights[a] != 0:
-                    source = source_of(i + a, height, tall, edge)
-                    if source >= 0:
-                        add_scaled(width, weights[a], row[(wide - 1) // 2 :], x_bar[source * width :])
+            weights, listed = terms[term * (tall + wide) :], 0
+            for a in range(max(0, padded - height + 1), min(tall, padded + 1)):
+                listed = _list(taps, listed, weights[a], width * (padded - a))
+            _combine(width, listed, taps, out_bar, spread[wide - 1 :], False)
+            listed = 0
+            for b in range(wide):
+                listed = _list(taps, listed, weights[tall + b], wide - 1 - b)
+            _combine(width + wide - 1, listed, taps, spread, row, term > 0)
+        fold_row(frame, row)
+        add_scaled(width, 1.0, row[(wide - 1) // 2 :], x_bar[source * width :])
 
 
 def weights_adjoint(
@@ -132,18 +136,40 @@ def _dot(n: int, a: FloatPointer, b: FloatPointer) -> float:
     return total
 
 
-@unordered_sums
-def _slide(n: int, taps: int, weights: FloatPointer, step: int, row: FloatPointer, out: FloatPointer) -> None:
-    """out[j] += the sum of w[b] row[j + b], with the weights read forwards (step 1) or backwards (-1)."""
-    b, start = 0, 0 if step > 0 else taps - 1
-    while b < taps:
-        first, part = weights[start + step * b], row[b:]
-        if first != 0 and b + 4 <= taps:  # four taps share a pass over `out`
-            at = start + step * b
-            second, third, fourth = weights[at + step], weights[at + 2 * step], weights[at + 3 * step]
-            for j in range(n):
-                out[j] += first * part[j] + second * part[j + 1] + third * part[j + 2] + fourth * part[j + 3]
-            b += 3
-        elif first != 0:
-            add_scaled(n, first, part, out)
-        b += 1
+def _list(taps: FloatPointer, count: int, weight: float, offset: int) -> int:
+    """Appends a tap unless it adds nothing, and gives the new count."""
+    taps[2 * count], taps[2 * count + 1] = weight, offset
+    return count + (weight != 0 and offset >= 0)
+
+
+def _combine(
+    n: int, count: int, taps: FloatPointer, source: FloatPointer, out: FloatPointer, add: bool
+) -> None:
+    """Sets out[j] to the sum of weight * source[offset + j] over the taps, or adds that to it."""
+    blocks, registers = n - n % (4 * LANES), n - n % LANES
+    for j in range(0, blocks, 4 * LANES):  # four sums at once hide the latency of each
+        a = b = c = d = broadcast(0.0)
+        if add:
+            a, b, c, d = _four_registers(out[j:])
+        for tap in range(count):
+            weight = broadcast(taps[2 * tap])
+            p, q, r, s = _four_registers(source[int(taps[2 * tap + 1]) + j :])
+            a, b, c, d = a + weight * p, b + weight * q, c + weight * r, d + weight * s
+        store(out[j:], a)
+        store(out[j + LANES :], b)
+        store(out[j + 2 * LANES :], c)
+        store(out[j + 3 * LANES :], d)
+    for j in range(blocks, registers, LANES):
+        a = load(out[j:]) if add else broadcast(0.0)
+        for tap in range(count):
+            a = a + broadcast(taps[2 * tap]) * load(source[int(taps[2 * tap + 1]) + j :])
+        store(out[j:], a)
+    for j in range(registers, n):
+        total = out[j] if add else 0.0
+        for tap in range(count):
+            total += taps[2 * tap] * source[int(taps[2 * tap + 1]) + j]
+        out[j] = total
+
+
+def _four_registers(vector: FloatPointer) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    return load(vector), load(vector[LANES:]), load(vector[2 * LANES :]), load(vector[3 * LANES :])

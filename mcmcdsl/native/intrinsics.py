@@ -121,6 +121,15 @@ def _emit_lanes(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return builder.bitcast(arguments[0], _REGISTER.as_pointer())
 
 
+def _emit_load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.load(_emit_lanes(context, builder, signature, arguments), align=8)
+
+
+def _emit_store(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    builder.store(arguments[1], _emit_lanes(context, builder, signature, arguments), align=8)
+    return context.get_dummy_value()
+
+
 def _emit_broadcast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     first = builder.insert_element(_REGISTER(None), arguments[0], cgutils.int32_t(0))
     return builder.shuffle_vector(first, first, _LANE_NUMBERS([0] * LANES))
@@ -151,6 +160,8 @@ declare(layout.call, _emit_indirect_call)
 declare(layout.call_blas, _emit_indirect_call)
 declare(layout.invoke, _emit_indirect_call)
 declare(layout.lanes, _emit_lanes)
+declare(layout.load, _emit_load)
+declare(layout.store, _emit_store)
 declare(layout.broadcast, _emit_broadcast)
 declare(layout.total, _emit_total)
 _declare_arithmetic(operator.add, "fadd")

@@ -95,6 +95,15 @@ def lanes(vector: FloatPointer) -> LanePointer:
     return vector.reshape(-1, LANES)
 
 
+def load(vector: FloatPointer) -> Lanes:
+    """The first elements of a vector at any address."""
+    return vector[:LANES].copy()
+
+
+def store(vector: FloatPointer, values: Lanes) -> None:
+    vector[:LANES] = values
+
+
 def broadcast(value: float) -> Lanes:
     return np.full(LANES, value)
 
@@ -103,4 +112,4 @@ def total(values: Lanes) -> float:
     return float(values.sum())
 
 
-INTRINSICS = (call, call_blas, invoke, lanes, broadcast, total)
+INTRINSICS = (call, call_blas, invoke, lanes, load, store, broadcast, total)

@@ -8,8 +8,8 @@ from mcmcdsl.native.layout import FloatPointer, Word, WordPointer
 
 STATE_WORDS = 4
 
-_LAYERS = 256
-_TAIL_START = 3.654152885361009  # makes the layers, all of one area, close exactly at the peak
+_LAYERS = 1024
+_TAIL_START = 4.038849846109505  # makes the layers, all of one area, close exactly at the peak
 
 
 def seeded(seed: np.random.SeedSequence) -> WordPointer:
@@ -17,16 +17,16 @@ def seeded(seed: np.random.SeedSequence) -> WordPointer:
 
 
 def next_word(state: WordPointer) -> Word:
-    a, b, c, d = state[0], state[1], state[2], state[3]
+    word, state[0], state[1], state[2], state[3] = _advance(state[0], state[1], state[2], state[3])
+    return word
+
+
+def _advance(a: Word, b: Word, c: Word, d: Word) -> tuple[Word, Word, Word, Word, Word]:
+    """A random word, and the next state."""
     total = np.add(a, d)  # np.add wraps without a warning
-    result: Word = np.add(total << 23 | total >> 41, a)
     c ^= a
     d ^= b
-    state[0] = a ^ d
-    state[1] = b ^ c
-    state[2] = c ^ b << 17
-    state[3] = d << 45 | d >> 19
-    return result
+    return np.add(total << 23 | total >> 41, a), a ^ d, b ^ c, c ^ b << 17, d << 45 | d >> 19
 
 
 def uniform(state: WordPointer) -> float:
@@ -55,12 +55,26 @@ _HEIGHTS = np.exp(-0.5 * _EDGES**2)
 
 def normal(state: WordPointer) -> float:
     """A standard normal. The first try, which 99% of calls end with, is kept small enough to inline."""
-    layer, x = _point_in_layer(state)
+    layer, x = _point_in_layer(next_word(state))
     return x if abs(x) < _EDGES[layer + 1] else _normal_near_edge(state, layer, x)
 
 
-def _point_in_layer(state: WordPointer) -> tuple[int, float]:
-    word = np.int64(next_word(state))
+def fill_normal(state: WordPointer, out: FloatPointer, count: int) -> None:
+    """What so many calls of `normal` give, but with the state in registers."""
+    a, b, c, d = state[0], state[1], state[2], state[3]
+    for k in range(count):
+        word, a, b, c, d = _advance(a, b, c, d)
+        layer, x = _point_in_layer(word)
+        if abs(x) >= _EDGES[layer + 1]:
+            state[0], state[1], state[2], state[3] = a, b, c, d
+            x = _normal_near_edge(state, layer, x)
+            a, b, c, d = state[0], state[1], state[2], state[3]
+        out[k] = x
+    state[0], state[1], state[2], state[3] = a, b, c, d
+
+
+def _point_in_layer(bits: Word) -> tuple[int, float]:
+    word = np.int64(bits)
     layer = int(word & _LAYERS - 1)
     return layer, (float(word >> 12) + 0.5) * 2.0**-51 * _EDGES[layer]
 
@@ -72,7 +86,7 @@ def _normal_near_edge(state: WordPointer, layer: int, x: float) -> float:
         height = _HEIGHTS[layer] + uniform(state) * (_HEIGHTS[layer + 1] - _HEIGHTS[layer])
         if height < math.exp(-0.5 * x * x):
             break
-        layer, x = _point_in_layer(state)
+        layer, x = _point_in_layer(next_word(state))
     return x
 
 

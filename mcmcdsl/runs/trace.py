@@ -150,14 +150,14 @@ def _columns(variables: list[Variable]) -> Ints:
 
 
 def _new_recorder(chain: Chain, layout: Layout) -> Recorder:
-    averaged = _columns(layout.averaged)
+    size = sum(variable.size for variable in layout.averaged)
     return Recorder(
         routine=callee(chain.record),
         values=np.empty(chain.target.record_size),
         kept=layout.columns,
         kept_count=len(layout.columns),
-        averaged=averaged,
-        averaged_count=len(averaged),
-        means=np.zeros(len(averaged)),
-        squares=np.zeros(len(averaged)),
+        averaged=np.array([(each.offset, each.size) for each in layout.averaged], np.int64).ravel(),
+        averaged_count=len(layout.averaged),
+        means=np.zeros(size),
+        squares=np.zeros(size),
     )

@@ -43,3 +43,11 @@ def test_distribution_tails_included(draws, column, law):
     levels = np.r_[tail, np.linspace(0.01, 0.99, 99), 1 - tail[::-1]]
     counts, _ = np.histogram(law.cdf(draws[:, column]), levels)
     assert stats.chisquare(counts, np.diff(levels) * len(draws)).pvalue > 1e-6
+
+
+def test_filling_gives_the_normals_of_single_calls():
+    seed, filled = np.random.SeedSequence(), np.empty(5000)
+    bulk, single = random.seeded(seed), random.seeded(seed)
+    native(random.fill_normal)(bulk, filled, len(filled))
+    assert filled.tolist() == [native(random.normal)(single) for _ in filled]
+    assert bulk.tolist() == single.tolist()

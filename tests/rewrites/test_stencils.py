@@ -1,4 +1,4 @@
-"""Stencils, whose borders are peeled and whose adjoints are buffered, against NumPy and finite differences."""
+"""Stencils, with their peeled borders and buffered adjoints, against NumPy and finite differences."""
 
 import numpy as np
 import pytest
@@ -19,7 +19,8 @@ STENCILS = {
         lambda x: np.sqrt((np.roll(x, -1, 0) - x) ** 2 + (np.roll(x, -1, 1) - x) ** 2 + 1),
     ),
     "both ways": (
-        f"loglik sin(x[i, (j - 3) % W + 1] + 2 * x[i, (j + W - 2) % W + 1] + 3 * x[i, (j + 1) % W + 1]) {EVERY}",
+        f"loglik sin(x[i, (j - 3) % W + 1] + 2 * x[i, (j + W - 2) % W + 1]"
+        f" + 3 * x[i, (j + 1) % W + 1]) {EVERY}",
         lambda x: np.sin(np.roll(x, 2, 1) + 2 * np.roll(x, 1, 1) + 3 * np.roll(x, -2, 1)),
     ),
     "clamped": (
