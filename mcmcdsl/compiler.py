@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mcmcdsl.codegen import llvm, python
 from mcmcdsl.codegen.listing import listing
-from mcmcdsl.compiled.unit import Blueprint, MoveOutline, Quantity, Unit
+from mcmcdsl.compiled.unit import Blueprint, MoveOutline, ObservationOutline, Quantity, Unit
 from mcmcdsl.data.declarations import Declaration
 from mcmcdsl.errors import Source
 from mcmcdsl.language import syntax
@@ -20,10 +20,10 @@ from mcmcdsl.routines.smoothness import is_smooth
 from mcmcdsl.routines.validation import preparation
 from mcmcdsl.symbolic.nodes import exact_algebra
 from mcmcdsl.symbolic.procedure import Procedure
-from mcmcdsl.symbolic.program import Recorded
+from mcmcdsl.symbolic.program import Observation, Recorded
 
 PREPARATION = "prepare"
-_SELDOM_CALLED = ("draw_prior", "initialise", "locate")  # optimising these takes longer than they run
+_SELDOM_CALLED = ("draw_prior", "initialise", "locate", "observed")  # optimising these takes longer than they run
 
 
 class Compiler:
@@ -48,6 +48,7 @@ class Compiler:
             self.unit(PREPARATION),
             {program.keys[array]: numbers for array, numbers in program.literals.items()},
             tuple(map(self._quantity, sorted(program.recorded, key=lambda each: each.role != "parameter"))),
+            tuple(map(self._outline, program.observations)),
             tuple(each.name for each in program.unused),
             log_z_remark(program),
             smooth,
@@ -77,6 +78,10 @@ class Compiler:
         return Quantity(
             recorded.name, recorded.role, program.spans[array], array.integer, discrete, tied, names
         )
+
+    def _outline(self, each: Observation) -> ObservationOutline:
+        names = tuple(map(self.program.size_names.get, each.shape + each.row_shape))
+        return ObservationOutline(each.name, each.integer, len(each.row), names)
 
     def unit(self, name: str, native: bool = True, rewrites: Sequence[Rewrite] = ALL) -> Unit:
         hot = name not in _SELDOM_CALLED

@@ -2,37 +2,37 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
+from math import prod
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from mcmcdsl.errors import ModelError, Source, UserError, suggestion
-from mcmcdsl.extras import require
 from mcmcdsl.report.table import annealing_lines, headline, summary_table
 from mcmcdsl.runs.run import LogZ, Run
 from mcmcdsl.runs.summary import COLUMNS, summarise
 from mcmcdsl.storage.files import Destination, PathLike
-from mcmcdsl.storage.layout import datasets, typed
+from mcmcdsl.storage.layout import Dataset, as_arviz, dataset_of, datasets, typed
 from mcmcdsl.storage.origin import Origin
 from mcmcdsl.storage.spreadsheet import draw_columns
-from mcmcdsl.target import CompiledTarget, Floats, Variable
+from mcmcdsl.target import Floats, Variable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from mcmcdsl.model import Model
 
 __all__ = ["Estimate", "Fit", "Origin", "Rebuild"]
 
 _NAMED = re.compile(r"\s*([^\W\d]\w*)\s*=(?!=)(.*)")
+# Values of the pointwise log-likelihood that are computed unasked, for a file and for memory.
+_MOST_SAVED, _MOST_HELD = 2_000_000, 200_000_000
 
-
-class _Rebuilt(Protocol):
-    @property
-    def compiled(self) -> CompiledTarget: ...
-
-    def evaluate(self, own_states: Floats, /) -> Mapping[str, Floats]: ...
-
-
-Rebuild = Callable[[Origin, str], _Rebuilt]  # the model again, with more text at its end
+Rebuild = Callable[[Origin, str], "Model"]  # the model again, with more text at its end
 
 
 class Estimate(NamedTuple):
@@ -107,33 +107,24 @@ class Fit:
 
     def with_quantity(self, expression: str) -> "Fit":
         """This fit with one more recorded quantity, named by its expression, or as in "p = mu > 0"."""
-        run = self.run
-        parameters = [variable for variable in run.variables if variable.role == "parameter"]
-        if self.origin is None:
-            raise ModelError("a run saved as .csv has no model to compute with", fix="Save the run as .nc.")
-        if dropped := [variable.name for variable in parameters if variable.name in run.moments]:
-            raise ModelError(
-                f"a new quantity needs the draws of every parameter, and `{dropped[0]}` has none",
-                fix="Add an `expect` statement to the model, and sample again.",
-            )
+        run, origin, states = self.run, self._known_origin(), self._states()
         expression = unicodedata.normalize("NFC", " ".join(expression.split()))
         if named := _NAMED.fullmatch(expression):
             name, statement = named[1], expression
         else:
             name = "quantity"
-            while name in self.origin.source.text + expression:
+            while name in origin.source.text + expression:
                 name += "_"
             statement = f"{name} = {expression}"
         try:
-            model = self._rebuild(self.origin, f"\nexpect {statement}\n")
+            model = self._rebuild(origin, f"\nexpect {statement}\n")
         except UserError as error:
-            if error.span and error.span.line > self.origin.source.text.count("\n") + 1:
+            if error.span and error.span.line > origin.source.text.count("\n") + 1:
                 column = error.span.column - len(f"expect {statement}") + len(expression)
                 error.span = replace(error.span, line=1, column=max(1, column))
                 error.source = Source(expression, "<expect>")
             raise
-        columns = [run.draws[each.name].reshape(*run.shape, each.size) for each in parameters]
-        values = model.evaluate(np.concatenate(columns, axis=2))[name]
+        values = model.evaluate(states)[name]
 
         added = next(variable for variable in model.compiled.variables if variable.name == name)
         added = replace(added, name=name if named else expression)
@@ -146,6 +137,20 @@ class Fit:
         )
         return Fit(extended, self.origin, self._rebuild)
 
+    def plot(self, kind: str = "trace", *names: str) -> "Figure":
+        """Such as plot("pairs", "mu", "theta[1]"). docs/report.md lists the kinds."""
+        from mcmcdsl.report.plots.catalogue import plot
+
+        return plot(self, kind, names)
+
+    def report(self, path: PathLike | None = None, force: bool = False) -> Path:
+        """Writes one HTML page of plots. With no path it is named after the run, and numbered if need be."""
+        named = f"{self.output.stem if self.output else 'run'}.html" if path is None else path
+        destination = Destination.of_page(named, force, numbered=path is None)
+        from mcmcdsl.report.page.writer import page
+
+        return destination.write_text(page(self))
+
     def to_pandas(self) -> Any:
         """A row for each draw: its chain, its number, and each element."""
         import pandas
@@ -153,29 +158,72 @@ class Fit:
         header, blocks = draw_columns(self.run)
         return pandas.concat(map(pandas.DataFrame, blocks), axis=1).set_axis(header, axis=1).copy()
 
-    def to_arviz(self) -> Any:
-        """An InferenceData under ArviZ 0.x, and a DataTree under 1.x."""
-        arviz = require("arviz", "arviz", "to_arviz()")
-        import xarray
+    def log_likelihood(self) -> dict[str, Floats]:
+        """Of each observation at each draw, by the name of what is observed."""
+        return {variable.name: values for variable, values in self._pointwise().items()}
 
-        groups = {
-            name: xarray.Dataset(dataset.arrays, dataset.coordinates).copy(deep=True)
-            for name, dataset in datasets(self.run, self.origin).items()
-        }
-        if arviz.__version__.startswith("0."):
-            return arviz.InferenceData(**groups)
-        return xarray.DataTree.from_dict(groups)
+    def to_arviz(self, log_likelihood: bool | None = None) -> Any:
+        """An InferenceData under ArviZ 0.x, and a DataTree under 1.x.
 
-    def save(self, path: PathLike, force: bool = False) -> Path:
-        """As .nc or .csv. An existing file is refused unless forced."""
-        return self.save_to(Destination.checked(path, force))
+        By default it has the pointwise log-likelihood if the run allows, and if that fits in memory.
+        """
+        groups = datasets(self.run, self.origin) | self._observation_groups(log_likelihood, _MOST_HELD)
+        return as_arviz(groups)
 
-    def save_to(self, destination: Destination) -> Path:
+    def save(self, path: PathLike, force: bool = False, log_likelihood: bool | None = None) -> Path:
+        """As .nc or .csv. An existing file is refused unless forced.
+
+        By default a .nc file has the pointwise log-likelihood if that is small.
+        """
+        return self.save_to(Destination.checked(path, force), log_likelihood)
+
+    def save_to(self, destination: Destination, log_likelihood: bool | None = None) -> Path:
         for name in self.run.draws:
             if not re.fullmatch(r"[^\W\d]\w*", name) and not name.isidentifier():
                 raise ModelError(f"cannot save the unnamed quantity `{name}`", fix=f'Add it as "p = {name}".')
-        self.output = destination.write(self.run, self.origin)
+        if destination.is_table and log_likelihood:
+            raise ModelError("a .csv file has no place for the log-likelihood", fix="Save the run as .nc.")
+        derived = {} if destination.is_table else self._observation_groups(log_likelihood, _MOST_SAVED)
+        self.output = destination.write(self.run, self.origin, derived)
         return self.output
+
+    @cached_property
+    def model(self) -> "Model":
+        """The model that was sampled, with its data."""
+        return self._rebuild(self._known_origin(), "")
+
+    def _known_origin(self) -> Origin:
+        if self.origin is None:
+            raise ModelError("a run saved as .csv has no model to compute with", fix="Save the run as .nc.")
+        return self.origin
+
+    def _unkept(self) -> list[str]:
+        run = self.run
+        return [
+            each.name for each in run.variables if each.role == "parameter" and each.name not in run.draws
+        ]
+
+    def _states(self) -> Floats:
+        """Shaped (chain, draw, own_size)."""
+        if unkept := self._unkept():
+            raise ModelError(
+                f"this needs the draws of every parameter, and `{unkept[0]}` has none",
+                fix="Keep them, or add an `expect` statement to the model; and sample again.",
+            )
+        run = self.run
+        parameters = (each for each in run.variables if each.role == "parameter")
+        return np.concatenate([run.draws[each.name].reshape(*run.shape, each.size) for each in parameters], 2)
+
+    def _pointwise(self) -> dict[Variable, Floats]:
+        return self.model.observations.log_likelihood(self._states())
+
+    def _observation_groups(self, wanted: bool | None, most: int) -> dict[str, Dataset]:
+        if wanted is None and self.origin and not self._unkept() and not self.run.interrupted:
+            wanted = 0 < self.model.observations.slots * prod(self.run.shape) <= most
+        if not wanted:
+            return {}
+        groups = {"log_likelihood": self._pointwise(), "observed_data": self.model.observations.observed()}
+        return {name: dataset_of(arrays) for name, arrays in groups.items() if arrays}
 
     def _variable(self, name: str) -> Variable:
         known = {variable.name: variable for variable in self.run.variables}

@@ -11,6 +11,7 @@ import numpy as np
 
 from mcmcdsl.build import Build
 from mcmcdsl.compiled import inspection
+from mcmcdsl.compiled.observations import Observations
 from mcmcdsl.compiled.points import FlatTarget, Point, Points
 from mcmcdsl.data.sources import data_beside, open_sources
 from mcmcdsl.errors import ModelError, Source, suggestion
@@ -116,7 +117,10 @@ class Model:
     def sample(self, **options: Any) -> Fit:
         """Takes the options of `mcmcdsl sample`, by the same names."""
         with self._build.locating_errors():
-            return run_sampling(self.compiled, self.origin, rebuild, **options)
+            return run_sampling(self.compiled, self.origin, self._rebuilt, **options)
+
+    def _rebuilt(self, origin: Origin, extra_text: str) -> "Model":
+        return rebuild(origin, extra_text) if extra_text else self
 
     def optimize(self, seed: int | None = None) -> Mode:
         """The mode on the model's own scale."""
@@ -141,14 +145,11 @@ class Model:
 
     def evaluate(self, own_states: Floats) -> dict[str, Floats]:
         """Every recorded quantity, at each of an array of states."""
-        states = np.ascontiguousarray(own_states, dtype=np.float64).reshape(-1, self.compiled.own_size)
-        values = np.full((len(states), self.compiled.record_size), np.nan)
-        record = self._points.workspace.routine("own_record")
-        for state, row in zip(states, values, strict=True):
-            record(state, row)
-        return self._points.unpacked(
-            values.reshape(*own_states.shape[:-1], -1), list(self.compiled.variables)
-        )
+        return self._points.recorded(own_states)
+
+    @cached_property
+    def observations(self) -> Observations:
+        return Observations(self.compiled)
 
     @cached_property
     def target(self) -> FlatTarget:
@@ -186,6 +187,12 @@ class Model:
         rewrites = "".join(f"\n{comment}Rewrite: {note}." for note in unit.notes)
         body = str(unit.code).rstrip() if form == "code" else self._formulas.text(latex=form == "latex")
         return f"{body}\n{rewrites}".rstrip()
+
+    def mathml(self) -> list[str]:
+        """The log density for a web page, line by line."""
+        from mcmcdsl.typeset import mathml
+
+        return mathml(self._formulas)
 
     def _repr_latex_(self) -> str:
         return str(self.expression._repr_latex_())

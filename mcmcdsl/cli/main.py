@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import click
 
 from mcmcdsl import __version__
-from mcmcdsl.cli import kernel, models, sampling
+from mcmcdsl.cli import kernel, models, predictions, report, sampling
 from mcmcdsl.cli.streams import INTERRUPTED, REFUSED, tell
 from mcmcdsl.errors import UserError
 
@@ -20,6 +20,8 @@ from mcmcdsl.errors import UserError
     commands=[
         sampling.sample,
         sampling.summary,
+        report.report,
+        predictions.export,
         models.check,
         models.show,
         models.optimize,

@@ -33,6 +33,14 @@ class Quantity:
 
 
 @dataclass(frozen=True)
+class ObservationOutline:
+    name: str
+    integer: bool
+    rank: int  # how many of the last axes make one observation
+    size_names: tuple[str | None, ...]
+
+
+@dataclass(frozen=True)
 class MoveOutline:
     kind: Literal["proposal", "walk"]
     name: str  # a proposal's number, or a parameter's name
@@ -48,6 +56,7 @@ class Blueprint:
     preparation: Unit
     literals: dict[str, Floats]
     quantities: tuple[Quantity, ...]
+    observations: tuple[ObservationOutline, ...]
     unused: tuple[str, ...]
     log_z_remark: str | None
     smooth: bool

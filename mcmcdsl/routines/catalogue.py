@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import prod
 
-from mcmcdsl.routines import failures
+from mcmcdsl.routines import failures, observations
 from mcmcdsl.routines.annealing import Annealed, AnnealedOwn, ReferenceDrawing, annealed_density, tilt
 from mcmcdsl.routines.readings import (
     HierarchyReading,
@@ -71,6 +71,8 @@ ROUTINES: dict[str, Callable[[Program], Procedure]] = {
     "unconstrain": lambda program: _effects(Unconstraining(program)),
     "record": lambda program: _writing(Reading(program), _recorded(program)),
     "own_record": lambda program: _writing(OwnReading(program), _recorded(program)),
+    "pointwise": observations.pointwise,
+    "observed": observations.observed,
     "initialise": _initialise,
     "draw_prior": lambda program: _effects(PriorDrawing(program)),
     "hierarchy": _hierarchy,

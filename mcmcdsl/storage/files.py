@@ -1,7 +1,7 @@
 """Saving and opening runs. A file appears whole or not at all, and replaces another only if forced."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import count
@@ -11,6 +11,7 @@ from typing import BinaryIO
 from mcmcdsl.errors import DataError, ModelError, UserError
 from mcmcdsl.runs.run import Run
 from mcmcdsl.storage import spreadsheet
+from mcmcdsl.storage.layout import Dataset
 from mcmcdsl.storage.origin import Origin
 
 PathLike = str | os.PathLike[str]
@@ -27,30 +28,57 @@ class Destination:
         self = cls(Path(path), force)
         if self.path.suffix.lower() not in (".nc", ".csv"):
             raise ModelError(f"cannot save a run as {path}: the name must end in .nc or .csv")
+        return self._writable(numbered)
+
+    @classmethod
+    def of_page(cls, path: PathLike, force: bool = False, numbered: bool = False) -> "Destination":
+        if Path(path).suffix.lower() not in (".html", ".htm"):
+            raise ModelError(f"cannot save a report as {path}: the name must end in .html")
+        return cls(Path(path), force)._writable(numbered)
+
+    def _writable(self, numbered: bool) -> "Destination":
         with self._partial():
             if self.path.exists() and not numbered:
                 if not self.path.is_file():
-                    raise ModelError(f"cannot write {path}: it is not a file")
-                if not force:
+                    raise ModelError(f"cannot write {self.path}: it is not a file")
+                if not self.force:
                     raise ModelError(
-                        f"{path} already exists",
+                        f"{self.path} already exists",
                         fix="Choose another name, or replace it with --force (in Python, force=True).",
                     )
         return self
 
-    def write(self, run: Run, origin: Origin | None) -> Path:
-        """Returns the path that was written, which is numbered if the name is taken by now."""
+    @property
+    def is_table(self) -> bool:
+        return self.path.suffix.lower() == ".csv"
+
+    def write(self, run: Run, origin: Origin | None, derived: Mapping[str, Dataset] | None = None) -> Path:
+        """Returns the path that was written, which is numbered if the name is taken by now.
+
+        With no origin, a .nc file holds the `derived` groups alone.
+        """
         with self._partial() as (partial, file):
-            if self.path.suffix.lower() == ".csv":
+            if self.is_table:
                 spreadsheet.write(file, run)
-            elif origin is None:
+            elif origin is None and not derived:
                 raise ModelError(f"cannot write {self.path}: a run read from .csv lacks its model and data")
             else:
                 from mcmcdsl.storage import netcdf
 
-                netcdf.write(file, run, origin)
-            file.close()
-            return partial.replace(self.path if self.force else self._claim_name())
+                if origin:
+                    netcdf.write(file, run, origin, derived or {})
+                else:
+                    netcdf.write_groups(file, derived or {})
+            return self._finish(partial, file)
+
+    def write_text(self, text: str) -> Path:
+        with self._partial() as (partial, file):
+            file.write(text.encode(errors="replace"))
+            return self._finish(partial, file)
+
+    def _finish(self, partial: Path, file: BinaryIO) -> Path:
+        file.close()
+        return partial.replace(self.path if self.force else self._claim_name())
 
     def _claim_name(self) -> Path:
         numbered = (self.path.with_stem(f"{self.path.stem}-{number}") for number in count(2))

@@ -1,13 +1,15 @@
 """A run as ArviZ arranges it: groups of arrays with named dimensions."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
+from mcmcdsl.extras import require
 from mcmcdsl.runs.run import Run
 from mcmcdsl.storage.origin import Origin
-from mcmcdsl.target import Axis, Floats
+from mcmcdsl.target import Axis, Floats, Variable
 
 _CHAIN, _DRAW = "chain", "draw"
 
@@ -36,7 +38,8 @@ class Dataset:
     def of(cls, names: Iterable[str]) -> "Dataset":
         names = list(names)
         taken = {*names, _CHAIN, _DRAW}
-        return cls({name: unused(name, taken) if name in (_CHAIN, _DRAW) else name for name in names})
+        stored = {name: unused(name, taken) if name in (_CHAIN, _DRAW) else name for name in names}
+        return cls({name: text.replace("/", "÷") for name, text in stored.items()})  # "/" parts HDF5's paths
 
     def add(self, name: str, values: np.ndarray, axes: Sequence[Axis] | None = None) -> None:
         """The axes before `axes` are chain and draw. With no `axes`, dimensions have no coordinates."""
@@ -54,6 +57,26 @@ class Dataset:
                 self.coordinates[dimensions[-1]] = np.array(axis.labels, object) if axis.labels else numbers
         self.dimensions |= dict(zip(dimensions, values.shape, strict=True))
         self.arrays[stored] = tuple(dimensions), values
+
+
+def as_arviz(groups: Mapping[str, Dataset]) -> Any:
+    arviz = require("arviz", "arviz", "to_arviz()")
+    import xarray
+
+    copies = {
+        name: xarray.Dataset(dataset.arrays, dataset.coordinates).copy(deep=True)
+        for name, dataset in groups.items()
+    }
+    if arviz.__version__.startswith("0."):
+        return arviz.InferenceData(**copies)
+    return xarray.DataTree.from_dict(copies)
+
+
+def dataset_of(arrays: Mapping[Variable, Floats]) -> Dataset:
+    dataset = Dataset.of(variable.name for variable in arrays)
+    for variable, values in arrays.items():
+        dataset.add(variable.name, typed(values, variable.integer), variable.axes)
+    return dataset
 
 
 def datasets(run: Run, origin: Origin | None) -> dict[str, Dataset]:

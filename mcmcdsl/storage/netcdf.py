@@ -5,6 +5,7 @@ NetCDF-4 is HDF5 with dimension scales. Writing those through h5py is several ti
 
 import json
 import zlib
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -33,8 +34,16 @@ _BARE_DIMENSION = "This is a netCDF dimension but not a netCDF variable."
 _MOST_COMPRESSION = 1000
 
 
-def write(file: BinaryIO, run: Run, origin: Origin) -> None:
-    groups = datasets(run, origin)
+def write_groups(file: BinaryIO, groups: Mapping[str, Dataset]) -> None:
+    """A file for ArviZ that is not a run."""
+    with h5py.File(file, "w", track_order=True) as root:
+        for name, dataset in groups.items():
+            _write_group(root, name, dataset)
+
+
+def write(file: BinaryIO, run: Run, origin: Origin, derived: Mapping[str, Dataset]) -> None:
+    """`derived` groups are for other readers: they can be computed again from the rest."""
+    groups = datasets(run, origin) | dict(derived)
     if entries := sparse.to_arrays(origin.data.sparse):
         groups["sparse_data"] = Dataset.of(entries)
         for name, values in entries.items():
@@ -96,7 +105,8 @@ def _write_group(root: Any, name: str, dataset: Dataset) -> dict[str, dict[str, 
 def read(path: Path) -> tuple[Run, Origin]:
     if not h5py.is_hdf5(path):
         raise DataError(f"{path} is not a saved run", fix="Give a file that `mcmcdsl sample` wrote.")
-    with h5py.File(path, "r", locking=False) as root:
+    # As a Python file it needs no lock, and does not clash with a copy that ArviZ holds open.
+    with path.open("rb") as file, h5py.File(file, "r") as root:
         if "mcmcdsl_format" not in root.attrs:
             raise DataError(f"{path} is a NetCDF or HDF5 file, but not a run saved by mcmcdsl")
         if (found := root.attrs["mcmcdsl_format"]) > FORMAT:

@@ -1,0 +1,72 @@
+"""Routines that write something for each observation. They branch off before any data is reduced."""
+
+from collections.abc import Callable, Sequence
+from math import prod
+
+from sympy import Expr
+
+from mcmcdsl.routines.readings import OwnReading
+from mcmcdsl.symbolic.nodes import ZERO
+from mcmcdsl.symbolic.procedure import SECOND, Procedure
+from mcmcdsl.symbolic.program import Observation, Program
+from mcmcdsl.symbolic.statements import Define, Statement, Term, expand, keep, nested
+from mcmcdsl.symbolic.terms import without_terms
+from mcmcdsl.symbolic.trees import varies
+
+Writer = Callable[[Observation, Term], list[Statement]]
+
+
+def pointwise(program: Program) -> Procedure:
+    """The log-likelihood in each slot."""
+    statements = _in_place_of_terms(program, _numbers(program, lambda _, term: term.value))
+    return Procedure(without_terms(OwnReading(program).statements(statements)))
+
+
+def observed(program: Program) -> Procedure:
+    """The position of each slot, and then what is observed in each. It reads no state."""
+    positions = _numbers(program, lambda each, _: each.position)
+    values = _rows(program, sum((each.slots for each in program.observations), ZERO))
+    statements = _in_place_of_terms(program, lambda *both: [*positions(*both), *values(*both)])
+    on_data = keep(
+        statements,
+        lambda leaf: isinstance(leaf, Define) and SECOND in leaf.written() and not varies(leaf.value),
+    )
+    return Procedure(OwnReading(program).statements(on_data))
+
+
+def with_rows(program: Program, offset: Expr) -> list[Statement]:
+    """The program's statements, which also write the value in each slot to `b`, from `offset` on."""
+    return _in_place_of_terms(program, _rows(program, offset))
+
+
+def _in_place_of_terms(program: Program, write: Writer) -> list[Statement]:
+    by_site = {id(each.site): each for each in program.observations}
+
+    def replaced(leaf: Statement) -> Sequence[Statement]:
+        if isinstance(leaf, Term) and id(leaf.site) in by_site:
+            return write(by_site[id(leaf.site)], leaf)
+        return [leaf]
+
+    return expand(program.statements, replaced)
+
+
+def _numbers(program: Program, number: Callable[[Observation, Term], Expr]) -> Writer:
+    windows, offset = {}, ZERO
+    for each in program.observations:
+        windows[each], offset = SECOND.window(each.name, (each.slots,), offset), offset + each.slots
+    return lambda each, term: [Define(windows[each].at(each.slot + 1), number(each, term))]
+
+
+def _rows(program: Program, offset: Expr) -> Writer:
+    windows = {}
+    for each in program.observations:
+        windows[each] = SECOND.window(each.name, (each.slots, *each.row_shape), offset)
+        offset += prod(windows[each].shape)
+
+    def write(each: Observation, _: Term) -> list[Statement]:
+        if each.value is None:
+            return []
+        cell = windows[each].at(each.slot + 1, *(loop.index for loop in each.row))
+        return nested(each.row, Define(cell, each.value))
+
+    return write
