@@ -17,6 +17,7 @@ DENSE_LIMIT = 100  # for a metric from draws alone, or from probes
 _ROUNDING = 1e-13
 _MOST_DIRECTIONS = 200
 _ALWAYS_DENSE = 16
+_FEWEST_DRAWS = 10
 _DIRECTIONS_PER_GRADIENT = 100  # about this many cost as much to apply as a gradient does
 _NOISE = 0.6
 
@@ -46,21 +47,25 @@ def fit_scales(x: Floats, g: Floats, previous: Floats, reach: float, periods: Fl
 def fit_geometry(x: Floats, g: Floats, scales: Floats) -> Geometry:
     """Adds to `scales` the directions that are worth their cost: none, a few or all."""
     count, dim = x.shape
-    if dim == 1:
+    if dim == 1 or count < _FEWEST_DRAWS:
         return Geometry(scales)
     x, g = x / scales, g * scales
     if dim <= _MOST_DIRECTIONS and _looks_diagonal(x, g):
         return Geometry(scales)
-    if count > 1.25 * dim + 5 and dim <= 2 * _MOST_DIRECTIONS:
-        basis = None
-    else:
+    try:
+        return _with_directions(x, g, scales)
+    except np.linalg.LinAlgError:  # a chain that barely moved, or an overflow
+        return Geometry(scales)
+
+
+def _with_directions(x: Floats, g: Floats, scales: Floats) -> Geometry:
+    count, dim = x.shape
+    basis = None
+    if count <= 1.25 * dim + 5 or dim > 2 * _MOST_DIRECTIONS:
         # Directions found in one half are measured in the other, where those due to chance vanish.
         basis = _misfit_directions(x[: count // 2], g[: count // 2], min(count // 5, dim, _MOST_DIRECTIONS))
         x, g = x[count // 2 :] @ basis.T, g[count // 2 :] @ basis.T
-    try:
-        directions, log_stretches, misfit = _fisher_optimum(x, g)
-    except np.linalg.LinAlgError:
-        return Geometry(scales)
+    directions, log_stretches, misfit = _fisher_optimum(x, g)
     noise = _NOISE * misfit * x.shape[1] / len(x) + _ROUNDING  # the variance that chance gives a log stretch
     log_stretches *= 1 - noise / np.maximum(log_stretches**2, noise)
     if basis is None and dim <= _ALWAYS_DENSE:
@@ -105,7 +110,7 @@ def _fisher_optimum(x: Floats, g: Floats) -> tuple[Floats, Floats, float]:
     factor = left.T @ of_x / np.sqrt(np.maximum(roots, _ROUNDING * roots[0]))[:, None]
     _, stretches, directions = np.linalg.svd(factor)
     pivots = np.abs(of_x.diagonal())
-    if not pivots.min() > _ROUNDING * pivots.max():
+    if not (pivots.min() > _ROUNDING * pivots.max() and stretches[-1] > 0):
         raise np.linalg.LinAlgError("the draws do not span the space")
     return directions, np.log(stretches), max(0.0, 1 - float(np.vdot(x, g) / roots.sum()) ** 2)
 

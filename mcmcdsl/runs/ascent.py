@@ -12,10 +12,11 @@ from mcmcdsl.kernels.metric import Geometry, install
 from mcmcdsl.kernels.state import State
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.runs.team import Stopped
-from mcmcdsl.target import Floats
+from mcmcdsl.target import Floats, Ints
 
 _PROBE_RADIUS = 1e-4
 _DIAGONAL_PROBES = 20
+_NONE = np.empty(0, np.int64)
 
 
 class Summit(NamedTuple):
@@ -31,22 +32,31 @@ class Summit(NamedTuple):
         return self.log_density + self.geometry.log_volume
 
 
-def ascend(state: State, periods: Floats | None, strides: int, least_gain: float) -> Iterator[Summit]:
-    """Moves the state's point and sets its metric, round after round, for as long as the caller asks."""
+def ascend(
+    state: State, periods: Floats | None, strides: int, least_gain: float, held: Ints = _NONE
+) -> Iterator[Summit]:
+    """Moves the state's point and sets its metric, round after round, for as long as the caller asks.
+
+    The `held` coordinates stay where they are, but their curvature is measured too.
+    """
     climber, dim = new_climber(state), state.dim
     dense = dim <= DENSE_LIMIT
     moves, changes = np.empty((2, 2 * dim + 6 if dense else _DIAGONAL_PROBES, dim))
     scales = state.metric.scales[:dim].copy()
+    state.known = 0
     while True:
+        state.metric.scales[held] = 0
         native(climb)(climber, strides, least_gain)
+        state.metric.scales[held] = scales[held]
         log_density = native(probe)(climber, _PROBE_RADIUS, len(moves), moves, changes)
         if state.stop[0]:
             raise Stopped
         scales = fit_scales(moves, changes, scales, math.inf, periods)
         geometry = fit_geometry(moves, changes, scales) if dense else Geometry(scales)
+        state.point.gradient[held] = 0
         force = geometry.whiten_gradients(state.point.gradient[None, :dim])
+        state.known = 0
         yield Summit(
             state.point.position[: state.size].copy(), log_density, geometry, float(np.vdot(force, force)) / 2
         )
         install(state.metric, geometry)
-        state.known = 0

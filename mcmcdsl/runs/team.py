@@ -65,6 +65,7 @@ class Team:
                 finished.wait()
             raise
         if failures:
+            self.stop[0] = isinstance(failures[0], Stopped)  # the caller may recover from any other failure
             raise failures[0]
 
 

@@ -68,7 +68,7 @@ class Pilot:
         self, iterations: int, most_rows: int = _WINDOW_VALUES, after: Window | None = None
     ) -> Window:
         chain = self.chain
-        rows = min(iterations, most_rows, max(SHORT_WINDOW, _WINDOW_VALUES // chain.window_width))
+        rows = min(iterations, most_rows, max(SHORT_WINDOW // 2, _WINDOW_VALUES // chain.window_width))
         window = chain.observe(rows, iterations // rows, after)
         self.iterations += iterations // rows * rows
         self.level = window.level

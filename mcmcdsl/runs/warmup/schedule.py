@@ -1,6 +1,5 @@
 """The warm-up of all chains: each on its own, and then again for those that ended somewhere negligible."""
 
-import math
 import time
 from collections.abc import Callable
 
@@ -106,7 +105,7 @@ def _find_stranded(pilots: list[Pilot]) -> tuple[Chain, list[Chain]]:
     if not pilots[0].chain.plan.explorer:
         return pilots[0].chain, []
     masses = [pilot.level + pilot.chain.geometry.log_volume for pilot in pilots]
-    # The estimate leaves out the entropy of the discrete elements.
-    floor = max(masses) - 7 - math.sqrt(target.dim) - target.discrete
+    # The estimate misses what correlations the metric leaves out, and the discrete elements' entropy.
+    floor = max(masses) - 7 - target.dim / 3 - target.discrete
     stranded = [pilot.chain for pilot, mass in zip(pilots, masses, strict=True) if mass < floor]
     return pilots[masses.index(max(masses))].chain, stranded

@@ -1,6 +1,7 @@
 """Learning a smooth posterior's shape: climb towards a mode, then refine its curvature on windows of NUTS."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,8 +19,17 @@ _FLAT_ASPECT = 1e12
 _NEAR_NORMAL = 0.7  # the mean agreement above which trajectories get a set duration
 _DURATION = 2.0  # past a quarter period, so that draws are antithetic, but their squares barely correlate
 _LONGEST_CIRCLING = 16
+_TRAVELLING_WINDOW = 16
+_WINDOW_GROWTH = 2.5
+_LENIENT = 1e300  # on the way in, large falls in energy are welcome
 _STRIDES = 20
 _LEAST_GAIN = 3  # for each dimension; less is what a dive into a funnel gains
+
+
+class _Learned(NamedTuple):
+    geometry: Geometry  # the Fisher optimum, before it is widened
+    draws: int  # steady ones that it rests on
+    fit: float = 1.0  # its mean agreement with them
 
 
 def learn_with_gradients(pilot: Pilot) -> None:
@@ -29,38 +39,47 @@ def learn_with_gradients(pilot: Pilot) -> None:
     nuts.step.acceptance, nuts.integrator.most_parts = care.acceptance, care.most_parts
     if not care.window:
         _climb(pilot)
-    nuts.integrator.tolerance = 1e300  # on the way in, large falls in energy are welcome
-    fitted, learned_from = chain.geometry, 0 if chain.learns_centring else SHORT_WINDOW // 2
-    for fits in range(MOST_WINDOWS):
-        if not pilot.affords(SHORT_WINDOW):
-            break
-        nuts.max_depth = min(MAX_DEPTH, 4 + fits)
-        window = pilot.observe(SHORT_WINDOW)
-        rise = window.rise()
-        steady = abs(rise) < pilot.level_noise * (1 + fits // 3)
-        length = SHORT_WINDOW
-        if steady and learned_from:
-            fit = agreement(fitted, window.deviations(), centred(window.gradients))
-            if learned_from >= max(care.window, _draws_needed(fit)) and pilot.ends_early:
-                if pilot.options.sampler == "auto" and fit.mean() > _NEAR_NORMAL and not care.window:
-                    nuts.duration = _DURATION
-                break
-            length = max(SHORT_WINDOW, int(2.5 * learned_from)) if fits else SHORT_WINDOW
-        if length > SHORT_WINDOW:
-            if not pilot.affords(length - SHORT_WINDOW):
-                break
-            window = pilot.observe(length - SHORT_WINDOW, after=window)
-        scales = fitted.scales
-        fitted = _refit(pilot, nuts, window if steady else window.later_half())
-        learned_from = length if steady and (fitted.scales / scales).max() < 30 else 0
-        if steady:
-            nuts.integrator.tolerance = TOLERANCE
-        elif rise > 20 * pilot.level_noise:
-            _climb(pilot)
-            fitted = chain.geometry
+    fit = _run_windows(pilot, nuts)
     nuts.max_depth, nuts.integrator.tolerance = MAX_DEPTH, TOLERANCE
-    if chain.periods is not None and not care.window:  # a trajectory round a circle may never turn back
+    if care.window:
+        return
+    if fit > _NEAR_NORMAL and pilot.options.sampler == "auto":
+        nuts.duration = _DURATION
+    if chain.periods is not None:  # a trajectory round a circle may never turn back
         nuts.max_depth = min(MAX_DEPTH, math.ceil(math.log2(_LONGEST_CIRCLING / nuts.step.value)))
+
+
+def _run_windows(pilot: Pilot, nuts: Nuts) -> float:
+    """Refits until a fresh window bears the metric out. Returns their mean agreement, or 0 if none did."""
+    chain = pilot.chain
+    learned = _Learned(chain.geometry, draws=0 if chain.learns_centring else SHORT_WINDOW // 2)
+    nuts.integrator.tolerance = _LENIENT
+    travelling = chain.learns_centring
+    for count in range(MOST_WINDOWS):
+        length = _TRAVELLING_WINDOW if travelling else SHORT_WINDOW
+        if not pilot.affords(length):
+            break
+        nuts.max_depth = min(MAX_DEPTH, 4 + (count // 3 if travelling else count))
+        window = pilot.observe(length)
+        allowance = pilot.level_noise * (1 + count // 6) + 3 * count
+        if learned.draws and not travelling and abs(window.rise()) < allowance:
+            fit = agreement(learned.geometry, window.deviations(), centred(window.gradients))
+            if learned.draws >= max(pilot.care.window, _draws_needed(fit)) and pilot.ends_early:
+                return float(fit.mean())
+            more = int(_WINDOW_GROWTH * learned.draws) - length
+            if more > SHORT_WINDOW // 2 and fit.mean() > learned.fit / 2:  # a stale metric costs too much
+                if not pilot.affords(more):
+                    return float(fit.mean())
+                window, length = pilot.observe(more, after=window), length + more
+        rise = window.rise()
+        travelling = not abs(rise) < allowance
+        learned = _refit(pilot, nuts, window.later_half() if travelling else window, length, learned)
+        nuts.integrator.tolerance = _LENIENT if travelling else TOLERANCE
+        if rise > 20 * pilot.level_noise:
+            _climb(pilot)
+        if travelling:
+            learned = _Learned(chain.geometry, draws=0)
+    return 0.0
 
 
 def _draws_needed(fit: np.ndarray) -> float:
@@ -72,7 +91,9 @@ def _climb(pilot: Pilot) -> None:
     """Goes uphill for as long as the mass around the point grows, which keeps it out of a funnel's neck."""
     chain, dim = pilot.chain, pilot.chain.state.dim
     strides = _STRIDES if pilot.options.init is None else 0
-    summits = ascend(chain.state, chain.periods, strides, least_gain=_LEAST_GAIN * dim)
+    # A hierarchy's joint mode is far from its mass, with the scale collapsed or inflated.
+    held = chain.target.hierarchical
+    summits = ascend(chain.state, chain.periods, strides, _LEAST_GAIN * (dim - len(held)), held)
     best = summit = next(summits)
     setbacks = 0
     for _ in range(MOST_WINDOWS if strides else 0):
@@ -86,7 +107,7 @@ def _climb(pilot: Pilot) -> None:
     chain.set_geometry(best.geometry)
 
 
-def _refit(pilot: Pilot, nuts: Nuts, window: Window) -> Geometry:
+def _refit(pilot: Pilot, nuts: Nuts, window: Window, draws: int, earlier: _Learned) -> _Learned:
     chain = pilot.chain
     pilot.learn_centring(window)
     x, g = window.deviations(), centred(window.gradients)
@@ -94,12 +115,13 @@ def _refit(pilot: Pilot, nuts: Nuts, window: Window) -> Geometry:
     _refuse_ridge(pilot, fitted)
     fit = agreement(fitted, x, g)
     chain.set_geometry(widened(fitted, fit))
-    if len(window) <= SHORT_WINDOW:  # else the metric has changed little
+    if draws <= SHORT_WINDOW:  # else the metric has changed little
         guess = 0.8 * math.sqrt(fit.mean()) * len(fit) ** -0.25
         nuts.step.value = min(LONGEST_STEP, max(guess, nuts.step.value))
         nuts.step.crossings[0] = 1
     nuts.step.crossings[0] = min(10, abs(nuts.step.crossings[0]))
-    return fitted
+    spreading = (fitted.scales / earlier.geometry.scales).max() > 30
+    return _Learned(fitted, 0 if spreading else draws, float(fit.mean()))
 
 
 def _refuse_ridge(pilot: Pilot, geometry: Geometry) -> None:
