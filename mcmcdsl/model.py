@@ -22,8 +22,9 @@ from mcmcdsl.sampling import run_sampling
 from mcmcdsl.target import Floats
 
 if TYPE_CHECKING:
-    from mcmcdsl.display import Formulas
+    from mcmcdsl.display.formulas import Formulas
     from mcmcdsl.finite.kernel import Kernel
+    from mcmcdsl.prediction import Prediction
 
 Settings = Mapping[str, Any]
 
@@ -37,8 +38,17 @@ def compile(source: str, data: Any = None, constants: Settings | None = None) ->
     return _bound(Build(_source(source, "<model>")), data, constants or {})
 
 
-def load(path: str | os.PathLike[str], data: Any = None, constants: Settings | None = None) -> "Model":
-    """A model from a file. With no `data`, it takes a data file beside the model with the same stem."""
+def load(
+    path: str | os.PathLike[str],
+    data: Any = None,
+    constants: Settings | None = None,
+    *,
+    unobserved: bool = False,
+) -> "Model":
+    """A model from a file. With no `data`, it takes a data file beside the model with the same stem.
+
+    If `unobserved`, the data may lack the responses.
+    """
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
@@ -51,7 +61,7 @@ def load(path: str | os.PathLike[str], data: Any = None, constants: Settings | N
             each.inline is None and each.name not in settings for each in build.outline.declarations
         ):
             data = data_beside(Path(path))
-    return _bound(build, data, settings)
+    return _bound(build, data, settings, unobserved)
 
 
 def rebuild(origin: Origin, extra_text: str = "") -> "Model":
@@ -65,9 +75,9 @@ def _source(text: str, name: str) -> Source:
     return Source(unicodedata.normalize("NFC", lines), name)
 
 
-def _bound(build: Build, data: Any, settings: Settings) -> "Model":
+def _bound(build: Build, data: Any, settings: Settings, unobserved: bool = False) -> "Model":
     with build.locating_errors():
-        bound = build.bind(open_sources(data), settings)
+        bound = build.bind(open_sources(data), settings, unobserved)
     values = {
         name: bound.values[name].tolist() if name in bound.values else value
         for name, value in settings.items()
@@ -122,10 +132,20 @@ class Model:
     def _rebuilt(self, origin: Origin, extra_text: str) -> "Model":
         return rebuild(origin, extra_text) if extra_text else self
 
-    def optimize(self, seed: int | None = None) -> Mode:
-        """The mode on the model's own scale."""
+    def predict(self, data: Any = None, seed: int | None = None, draws: int | None = None) -> "Prediction":
+        """Prior predictive draws, for new rows if `data` is given."""
+        return self.predict_from(None, data, seed, draws)
+
+    def predict_from(self, own_states: Floats | None, *options: Any) -> "Prediction":
+        from mcmcdsl.prediction import predict
+
+        with self._build.locating_errors():
+            return predict(self._build, self.origin, self.compiled, own_states, *options)
+
+    def optimize(self, seed: int | None = None, anneal: bool | None = None) -> Mode:
+        """The mode on the model's own scale; by simulated annealing if asked, or if the model is discrete."""
         self.compiled.refuse_unused()
-        return find_mode(self.compiled, seed)
+        return find_mode(self.compiled, seed, anneal)
 
     def kernel(self, step_size: float = 1.0) -> "Kernel":
         """The exact kernel of one iteration on finitely many states. Integer walks take this step size."""
@@ -163,7 +183,7 @@ class Model:
 
     @cached_property
     def _formulas(self) -> "Formulas":
-        from mcmcdsl.display import Formulas
+        from mcmcdsl.display.formulas import Formulas
 
         return Formulas(self._build.compiler(self._plan, self.origin.settings).program)
 
@@ -182,10 +202,13 @@ class Model:
 
     def show(self, form: Literal["text", "latex", "code"] = "text") -> str:
         """The log density and its gradient, as formulas or as the generated source."""
+        from mcmcdsl.display.printing import as_latex, as_text
+
         unit = self._build.compiler(self._plan, self.origin.settings).unit("gradient", native=False)
         comment = {"text": "", "latex": "% ", "code": "# "}[form]
         rewrites = "".join(f"\n{comment}Rewrite: {note}." for note in unit.notes)
-        body = str(unit.code).rstrip() if form == "code" else self._formulas.text(latex=form == "latex")
+        printer = as_latex if form == "latex" else as_text
+        body = str(unit.code).rstrip() if form == "code" else printer(self._formulas)
         return f"{body}\n{rewrites}".rstrip()
 
     def mathml(self) -> list[str]:

@@ -64,6 +64,7 @@ def show(path: Path, data: tuple[str, ...], settings: tuple[str, ...], latex: bo
 @click.command()
 @model_options
 @seed_option
+@click.option("--anneal", is_flag=True, help="Use simulated annealing.  [default: for discrete models]")
 @all_option
 @json_option
 def optimize(
@@ -71,6 +72,7 @@ def optimize(
     data: tuple[str, ...],
     settings: tuple[str, ...],
     seed: int | None,
+    anneal: bool,
     everything: bool,
     as_json: bool,
 ) -> int:
@@ -80,7 +82,7 @@ def optimize(
 
     model = load_model(path, data, settings)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        mode = model.optimize(seed=seed)
+        mode = model.optimize(seed=seed, anneal=anneal or None)
     if as_json:
         streams.show_json(mode_json(mode))
     else:

@@ -31,6 +31,7 @@ _STAGE_VARIANCE = 1.5  # what a stage is expected to add to the variance of log 
 _MOST_VALUES = 50_000_000
 _MOST_FIRST_PARTICLES = 16_000
 _MOST_GROWTH = 16
+_GROWTH_BY_PARTICLES = 8
 
 
 class Particles(Sampling):
@@ -48,12 +49,13 @@ class Particles(Sampling):
         return self._log_z
 
     def run(self, team: Team, report: Callable[[Progress], None], curable: set[Setback]) -> Setback | None:
-        """Starts again with more particles until they are enough."""
+        """Starts again with more particles and moves until they are enough."""
         options = self.options
         for_log_z = min(_STAGE_VARIANCE * len(self._path.stages) / LOG_Z_ERROR**2, _MOST_FIRST_PARTICLES)
         particles = options.draws or max(for_log_z, 2.5 * options.ess) / options.chains
+        effort = 1.0
         while True:
-            self._generate(particles, team, report)
+            self._generate(particles, effort, team, report)
             if self._diverging():
                 return Setback.DIVERGING if Setback.DIVERGING in curable else None
             if options.draws:
@@ -62,14 +64,19 @@ class Particles(Sampling):
             shortfall = max(self.shortfall(), by_error)
             if shortfall <= 1 or self.verdict.undefined:
                 return None
-            particles *= min(_MOST_GROWTH, max(2, 1.4 * shortfall))
+            growth = min(_MOST_GROWTH, max(2, 1.4 * shortfall))
+            # Only more particles weigh modes better, and only more moves cure slow mixing.
+            more_moves = math.sqrt(growth) if growth > _GROWTH_BY_PARTICLES else 1
+            particles, effort = particles * growth / more_moves, effort * more_moves
 
-    def _generate(self, particles: float, team: Team, report: Callable[[Progress], None]) -> None:
+    def _generate(
+        self, particles: float, effort: float, team: Team, report: Callable[[Progress], None]
+    ) -> None:
         """The last draws stand until the new populations are complete."""
         began, layout, chains = time.perf_counter() - self.verdict_seconds, self.trace.layout, self.chains
         room = _MOST_VALUES // (len(chains) * self._islands * (chains[0].state.size + 2))
         count = max(_SMALLEST_ISLAND, min(room, math.ceil(particles / self._islands)))
-        effort = max(1.0, particles / (self._islands * count))  # more moves, where memory allows no more
+        effort *= max(1.0, particles / (self._islands * count))  # more moves, where memory allows no more
         populations = [explorer.new_population(self._islands, count) for explorer in self._explorers]
         stages = [0] * len(chains)
 

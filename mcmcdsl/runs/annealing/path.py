@@ -19,7 +19,7 @@ RAREST_SUPPORT = 10_000  # the target must allow one reference draw in this many
 
 _EFFECTIVE_SHARE = 0.5  # of the particles, after each rise in temperature
 _MOST_MOVES = 64
-_FORGOTTEN = 0.45  # the correlation of the tilt with its earlier value
+_FORGOTTEN = 0.35  # the correlation of the tilt with its earlier value
 _NEAR_NORMAL = 0.6
 _REACH = 3.0  # the most that a scale may exceed the steps that it is learned from
 _SPARE_STATES = 4
@@ -136,7 +136,7 @@ def _moves_to_forget(pilot: Explorer, population: Population) -> int:
         forgotten = 1 - float(before @ _ranks(population.tilts))
         if forgotten > 1 - _FORGOTTEN or made >= _MOST_MOVES:
             return made
-        if made > 1 and forgotten < 1.25 * earlier:
+        if made > 1 and forgotten < 1.15 * earlier:
             return made // 2
 
 

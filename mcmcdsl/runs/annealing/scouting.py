@@ -16,7 +16,7 @@ from mcmcdsl.kernels.state import callee
 from mcmcdsl.kernels.window import spread
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.runs.annealing.setting import Setting
-from mcmcdsl.runs.ascent import ascend
+from mcmcdsl.runs.ascent import Summit, ascend
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.plan import JOINT_KERNELS, Plan
 from mcmcdsl.runs.trace import Trace
@@ -30,6 +30,9 @@ NEGLIGIBLE = 9.0  # the log of the ratio of masses beyond which a mode does not 
 _SCOUTS = 2
 _FEWEST_GRADIENTS = 250  # for each scout
 _SHARE_OF_WARM_UP = 0.12
+_REFINING_STRIDES = 3
+_REACHED = 1.0  # the gain that is still expected at a summit
+_SAME_HEIGHT = 1.0
 _QUENCHES = 12
 _QUENCH_SWEEPS = 30
 _HOME_ROWS = 30
@@ -114,14 +117,21 @@ def _climb(chain: Chain, gradients: int) -> list[tuple[float, Floats]]:
     native(find_summits)(found, 1000 * chain.number, gradients, NEGLIGIBLE + 4 * state.dim)
     if found.count == 1:
         return []
-    masses = []
-    for summit in found.summits[: found.count]:
-        chain.move_to(summit)
-        masses.append(next(ascend(state, chain.periods, 2, 1.0)).log_mass)
+    own, *others = (_refined(chain, position) for position in found.summits[: found.count])
     chain.move_to(found.home)
-    gains = np.array(masses[1:]) - masses[0]
-    floor = -NEGLIGIBLE - math.sqrt(state.dim)
-    return [(gain, summit) for gain, summit in zip(gains, found.summits[1:], strict=False) if gain > floor]
+    floor = own.log_mass - NEGLIGIBLE - math.sqrt(state.dim)
+    # A climb into a funnel never ends, and says nothing of mass; but a mirror image has the same height.
+    return [
+        (summit.log_mass - own.log_mass, summit.position)
+        for summit in others
+        if (summit.remaining < _REACHED and summit.log_mass > floor)
+        or abs(summit.log_density - own.log_density) < _SAME_HEIGHT
+    ]
+
+
+def _refined(chain: Chain, position: Floats) -> Summit:
+    chain.move_to(position)
+    return next(ascend(chain.state, chain.periods, _REFINING_STRIDES, _REACHED / 10))
 
 
 def _quench(home: Chain, spare: Chain, effort: int) -> list[Floats]:
