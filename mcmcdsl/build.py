@@ -9,18 +9,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
-from mcmcdsl.compiled.host import PlacedLateError
+from mcmcdsl.compiled.host import PlacedLateError, flat_inputs
 from mcmcdsl.compiled.native_target import NativeTarget
 from mcmcdsl.compiled.unit import Blueprint, MoveOutline, Unit
 from mcmcdsl.data.binding import bind
 from mcmcdsl.data.declarations import BoundData, Declaration
 from mcmcdsl.data.fields import DataSource
+from mcmcdsl.data.new_rows import NewRows, with_blank_responses
 from mcmcdsl.errors import ModelError, Source, Span, UserError
 from mcmcdsl.language import syntax
 from mcmcdsl.language.names import Names, check_names
 from mcmcdsl.language.outline import Outline, outline
 from mcmcdsl.native import cache
-from mcmcdsl.plan import Plan, make_plan
+from mcmcdsl.plan import Forecast, Plan, make_plan, trained_key
 
 if TYPE_CHECKING:
     from mcmcdsl.compiler import Compiler
@@ -81,8 +82,11 @@ class Build:
             for each in ordered
         )
 
-    def bind(self, sources: list[DataSource], settings: Mapping[str, Any]) -> BoundData:
-        return bind(self.declarations(settings), sources, settings)
+    def bind(self, sources: list[DataSource], settings: Mapping[str, Any], unobserved: bool) -> BoundData:
+        declarations = self.declarations(settings)
+        if unobserved:
+            sources = with_blank_responses(declarations, self.outline.responses, sources, settings)
+        return bind(declarations, sources, settings)
 
     def compiler(self, plan: Plan, settings: Mapping[str, Any]) -> "Compiler":
         from mcmcdsl.compiler import Compiler
@@ -92,7 +96,27 @@ class Build:
         return self._compilers[plan]
 
     def target(self, data: BoundData, settings: Mapping[str, Any]) -> tuple[NativeTarget, Plan]:
-        plan = make_plan(self.declarations(settings), data, self.outline.structural)
+        return self._placed(self._plan(data, settings), data, settings)
+
+    def predictive_target(
+        self, new: NewRows, training: BoundData, settings: Mapping[str, Any], from_prior: bool
+    ) -> NativeTarget:
+        """Its one routine, `predict`, takes a state of the trained model."""
+        plan, earlier = self._plan(new.data, settings), self._plan(training, settings)
+        plan = replace(
+            plan,
+            fixed=tuple(each for each in plan.fixed if each in earlier.fixed),
+            counts=tuple(name for name in plan.counts if name in earlier.counts),
+            incomplete=tuple(sorted({*plan.incomplete, *earlier.incomplete})),
+            forecast=Forecast(from_prior, new.rows, new.grown, new.absent),
+        )
+        trained = {trained_key(key): values for key, values in flat_inputs(training, {}).items()}
+        return self._placed(plan, replace(new.data, values=new.data.values | trained), settings)[0]
+
+    def _plan(self, data: BoundData, settings: Mapping[str, Any]) -> Plan:
+        return make_plan(self.declarations(settings), data, self.outline.structural)
+
+    def _placed(self, plan: Plan, data: BoundData, settings: Mapping[str, Any]) -> tuple[NativeTarget, Plan]:
         while True:
             try:
                 return NativeTarget(self.source, data, _Supplier(self, plan, settings)), plan

@@ -9,7 +9,8 @@ from mcmcdsl.data.declarations import Declaration
 from mcmcdsl.errors import Source
 from mcmcdsl.language import syntax
 from mcmcdsl.language.names import Names
-from mcmcdsl.lowering.model import lower
+from mcmcdsl.lowering.model import ModelLowering
+from mcmcdsl.lowering.predictive import Predictive
 from mcmcdsl.native.loader import compile_ir
 from mcmcdsl.plan import Plan
 from mcmcdsl.rewrites.pipeline import ALL, Rewrite, rewrite
@@ -23,7 +24,8 @@ from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.program import Observation, Recorded
 
 PREPARATION = "prepare"
-_SELDOM_CALLED = ("draw_prior", "initialise", "locate", "observed")  # optimising these takes longer than they run
+# Optimising these takes longer than they run.
+_SELDOM_CALLED = ("draw_prior", "initialise", "locate", "observed")
 
 
 class Compiler:
@@ -36,7 +38,8 @@ class Compiler:
         plan: Plan,
     ) -> None:
         with exact_algebra():
-            program = self.program = lower(source, tree, names, declarations, plan)
+            lowering = Predictive if plan.forecast else ModelLowering
+            program = self.program = lowering(source, names, declarations, plan).lower(tree)
             self._moves = Moves(program)
             self._preparation = preparation(program, self._moves.preparation())
 
@@ -49,6 +52,7 @@ class Compiler:
             {program.keys[array]: numbers for array, numbers in program.literals.items()},
             tuple(map(self._quantity, sorted(program.recorded, key=lambda each: each.role != "parameter"))),
             tuple(map(self._outline, program.observations)),
+            tuple(each.name for each, trained in program.trained.items() if trained.fresh != 0),
             tuple(each.name for each in program.unused),
             log_z_remark(program),
             smooth,

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from math import prod
@@ -11,20 +11,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from mcmcdsl.errors import ModelError, Source, UserError, suggestion
-from mcmcdsl.report.table import annealing_lines, headline, summary_table
+from mcmcdsl.draws import Draws
+from mcmcdsl.errors import ModelError, Source, UserError
 from mcmcdsl.runs.run import LogZ, Run
-from mcmcdsl.runs.summary import COLUMNS, summarise
 from mcmcdsl.storage.files import Destination, PathLike
-from mcmcdsl.storage.layout import Dataset, as_arviz, dataset_of, datasets, typed
+from mcmcdsl.storage.layout import Dataset, as_arviz, dataset_of, datasets
 from mcmcdsl.storage.origin import Origin
-from mcmcdsl.storage.spreadsheet import draw_columns
 from mcmcdsl.target import Floats, Variable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from mcmcdsl.model import Model
+    from mcmcdsl.prediction import Prediction
 
 __all__ = ["Estimate", "Fit", "Origin", "Rebuild"]
 
@@ -45,30 +44,13 @@ class Estimate(NamedTuple):
         return float(self.value)
 
 
-class Fit:
-    """Draws by name, with their summary and their verdict."""
+class Fit(Draws):
+    """The draws of a run, with their verdict and the model that they came from."""
 
     def __init__(self, run: Run, origin: Origin | None, rebuild: Rebuild) -> None:
-        self.run = run
+        super().__init__(run)
         self.origin = origin  # None for a run read from CSV
-        self.output: Path | None = None  # where it was last saved
         self._rebuild = rebuild
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        """The draws, shaped (chain, draw, ...). The array is the caller's own."""
-        if name in self.run.moments:
-            raise KeyError(f"The draws of `{name}` were not kept; fit.mean and fit.sd give its moments.")
-        integer = self._variable(name).integer
-        return typed(self.run.draws[name].copy(), integer)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.run.draws)
-
-    def __repr__(self) -> str:
-        verdict = ["Do not trust these draws:", *self.problems] if self.problems else []
-        return "\n".join(
-            [headline(self.run), summary_table(summarise(self.run)), *annealing_lines(self.run), *verdict]
-        )
 
     @property
     def converged(self) -> bool:
@@ -78,25 +60,6 @@ class Fit:
     def log_z(self) -> LogZ | None:
         """From pt and smc: `value`, its standard `error`, and a `remark` if it cannot be compared."""
         return self.run.log_z
-
-    @property
-    def problems(self) -> list[str]:
-        """Why the draws should not be trusted."""
-        return self.run.problems + ["The run was interrupted."] * self.run.interrupted
-
-    def mean(self, name: str) -> Any:
-        """In the variable's own shape, whether or not its draws were kept."""
-        return self._statistic(name, "mean")
-
-    def sd(self, name: str) -> Any:
-        return self._statistic(name, "sd")
-
-    def summary(self) -> Any:
-        """A pandas frame with a row for each element."""
-        import pandas
-
-        summary = summarise(self.run)
-        return pandas.DataFrame(summary.values(), index=summary.names(), columns=list(COLUMNS))
 
     def expect(self, expression: str) -> Estimate:
         """The expectation of an expression in the model's language, such as "mu > 0"."""
@@ -151,12 +114,10 @@ class Fit:
 
         return destination.write_text(page(self))
 
-    def to_pandas(self) -> Any:
-        """A row for each draw: its chain, its number, and each element."""
-        import pandas
-
-        header, blocks = draw_columns(self.run)
-        return pandas.concat(map(pandas.DataFrame, blocks), axis=1).set_axis(header, axis=1).copy()
+    def predict(self, data: Any = None, seed: int | None = None, draws: int | None = None) -> "Prediction":
+        """Posterior predictive draws, for new rows if `data` is given. `draws` thins each chain to so many."""
+        doubts = ("The run that they come from did not converge.",) * (not self.converged)
+        return self.model.predict_from(self._states(), data, seed, draws, doubts)
 
     def log_likelihood(self) -> dict[str, Floats]:
         """Of each observation at each draw, by the name of what is observed."""
@@ -224,13 +185,3 @@ class Fit:
             return {}
         groups = {"log_likelihood": self._pointwise(), "observed_data": self.model.observations.observed()}
         return {name: dataset_of(arrays) for name, arrays in groups.items() if arrays}
-
-    def _variable(self, name: str) -> Variable:
-        known = {variable.name: variable for variable in self.run.variables}
-        if name not in known:
-            raise KeyError(f"The run recorded no `{name}`. {suggestion(str(name), known)}".strip())
-        return known[name]
-
-    def _statistic(self, name: str, column: str) -> Any:
-        shape = self._variable(name).shape
-        return getattr(summarise(self.run).statistics[name], column).reshape(shape).copy()[()]

@@ -10,6 +10,16 @@ LARGEST_FIXED = 32  # whole numbers up to this size are compiled in
 
 
 @dataclass(frozen=True)
+class Forecast:
+    """How the data of a prediction differs from that of training; see `NewRows`."""
+
+    from_prior: bool
+    rows: tuple[str | int, ...]
+    grown: tuple[str, ...]
+    absent: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Plan:
     declarations: tuple[tuple[str, int], ...]  # what was bound, with the number of axes
     fixed: tuple[tuple[str, int], ...]  # small settings and inner sizes, with their values
@@ -17,6 +27,7 @@ class Plan:
     incomplete: tuple[str, ...]  # data with missing cells
     sparse: tuple[str, ...] = ()  # matrices that are held by their entries
     placed_early: tuple[str, ...] = ()  # parameters that are read before their priors can place them
+    forecast: Forecast | None = None  # if the model is turned to prediction
 
     def placing_early(self, parameter: str) -> "Plan":
         return replace(self, placed_early=(*self.placed_early, parameter))
@@ -25,6 +36,11 @@ class Plan:
 def axis_key(name: str, axis: int) -> str:
     """The name under which generated code reads the length of an axis of bound data."""
     return f"{name}.{axis}"
+
+
+def trained_key(key: str) -> str:
+    """The name under which a prediction reads an input as it was in training."""
+    return f"trained {key}"
 
 
 def make_plan(declarations: tuple[Declaration, ...], data: BoundData, structural: frozenset[str]) -> Plan:

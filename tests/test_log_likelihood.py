@@ -51,7 +51,12 @@ def test_each_kind_of_statement():
 
 
 def test_data_that_is_observed_twice_and_discrete_parameters():
-    source = "data y: [N]\nprior k ~ DiscreteUniform(1, 3)\nlikelihood y ~ Normal(k, 1)\nlikelihood y ~ Cauchy(k, 1)"
+    source = """
+        data y: [N]
+        prior k ~ DiscreteUniform(1, 3)
+        likelihood y ~ Normal(k, 1)
+        likelihood y ~ Cauchy(k, 1)
+        """
     fit = short(source, y=Y[:3])
     gaps = Y[:3] - fit["k"][..., None]
     expected = np.concatenate([stats.norm.logpdf(gaps), stats.cauchy.logpdf(gaps)], axis=2)

@@ -21,6 +21,7 @@ from mcmcdsl.errors import UserError
         sampling.sample,
         sampling.summary,
         report.report,
+        predictions.predict,
         predictions.export,
         models.check,
         models.show,

@@ -39,12 +39,18 @@ def data_options(command: Command) -> Command:
     )(command)
 
 
-def load_model(path: Path, data: tuple[str, ...], settings: tuple[str, ...]) -> "Model":
+def load_model(
+    path: Path, data: tuple[str, ...], settings: tuple[str, ...], unobserved: bool = False
+) -> "Model":
     from mcmcdsl.model import load
 
-    model = load(path, data=list(map(_source, data)) or None, constants=assignments(settings, "--set"))
+    model = load(path, sources(data), assignments(settings, "--set"), unobserved=unobserved)
     tell(*model.notes)
     return model
+
+
+def sources(data: tuple[str, ...]) -> list[Path | dict[str, Path]] | None:
+    return list(map(_source, data)) or None
 
 
 def _source(argument: str) -> Path | dict[str, Path]:

@@ -1,4 +1,4 @@
-"""From the slots that routines fill, one for each pass of a likelihood's loops, to arrays shaped as the data."""
+"""From the slots that routines fill, one for each pass of a likelihood's loops, to arrays like the data."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -57,6 +57,7 @@ class Blueprint:
     literals: dict[str, Floats]
     quantities: tuple[Quantity, ...]
     observations: tuple[ObservationOutline, ...]
+    drawn_anew: tuple[str, ...]  # in a prediction, the parameters that have elements to draw
     unused: tuple[str, ...]
     log_z_remark: str | None
     smooth: bool

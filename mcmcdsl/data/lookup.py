@@ -27,12 +27,12 @@ class Catalogue:
             declaration.key: Want(len(declaration.axes), declaration.kind == "category", declaration.name)
             for declaration in self._declarations
         }
-        self._groups = [group for source in sources if self._wanted for group in source(self._wanted)]
+        self.groups = [group for source in sources if self._wanted for group in source(self._wanted)]
 
     def matches(self, key: str) -> list[Found]:
         """Exact matches, or failing those in a table, headers that differ by case or spaces."""
         found = []
-        for group in self._groups:
+        for group in self.groups:
             fields = [field for field in group.fields if field.key == key]
             if not fields and group.table:
                 spare = (field for field in group.fields if not self._claimed(field.key))
@@ -75,14 +75,14 @@ class Catalogue:
     def _absent(self, declaration: Declaration) -> DataError:
         name, key = declaration.name, declaration.key
         ways = "--data FILE" if declaration.axes else f"--data FILE, or --set {name}=VALUE"
-        if not self._groups:
+        if not self.groups:
             return DataError(
                 f"`{name}` is declared as data, but no data was given",
                 fix=f"Give it with {ways} (in Python, data=...).",
             )
-        keys = [field.key for group in self._groups for field in group.fields]
+        keys = [field.key for group in self.groups for field in group.fields]
         listed = ", ".join(map(quoted, keys[:_MOST_LISTED])) + (", ..." if len(keys) > _MOST_LISTED else "")
-        places = " or ".join(dict.fromkeys(group.name for group in self._groups))
+        places = " or ".join(dict.fromkeys(group.name for group in self.groups))
         hint = suggestion(key, (other for other in keys if not self._claimed(other)))
         return DataError(
             f"there is no {quoted(key)} in {places}" + (f"; found {listed}" if keys else ""),

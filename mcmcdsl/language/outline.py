@@ -1,5 +1,6 @@
 """What a model asks of its data. This much is cached, so that binding needs no parser."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,6 +18,7 @@ class Outline:
     declarations: tuple[Declaration, ...]
     formulas: tuple[Declaration, ...]  # consts and inline data that the compiled model computes
     structural: frozenset[str]
+    responses: frozenset[str]  # what the left sides of likelihoods read; failing those, what `loglik`s do
 
 
 def outline(statements: tuple[s.Node, ...], names: Names) -> Outline:
@@ -35,7 +37,29 @@ def outline(statements: tuple[s.Node, ...], names: Names) -> Outline:
             computed |= {name for name in sizes if isinstance(name, str) and name not in bound}
         else:
             computed.update(each.name for each in s.declared_names(node))
-    return Outline(tuple(declarations), tuple(formulas), frozenset(names.structural))
+    return Outline(tuple(declarations), tuple(formulas), frozenset(names.structural), _responses(statements))
+
+
+def _responses(statements: tuple[s.Node, ...]) -> frozenset[str]:
+    def within(node: s.Node) -> Iterator[s.Node]:
+        yield node
+        for child in s.children(node):
+            yield from within(child)
+
+    def names(roots: list[s.Node]) -> set[str]:
+        return {node.name for root in roots for node in within(root) if isinstance(node, s.Name)}
+
+    nodes = [node for statement in statements for node in within(statement)]
+    found = names([node.observed for node in nodes if isinstance(node, s.Likelihood)])
+    found = found or names([node for node in nodes if isinstance(node, s.Loglik)])
+    for node in reversed(nodes):
+        if (
+            isinstance(node, s.Let | s.Data)
+            and node.value
+            and found & {n.name for n in s.declared_names(node)}
+        ):
+            found |= names([node.value])
+    return frozenset(found)
 
 
 def _declaration(node: s.Data, computed: set[str]) -> Declaration:

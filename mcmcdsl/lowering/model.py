@@ -38,20 +38,11 @@ from mcmcdsl.symbolic.terms import summed_over
 from mcmcdsl.symbolic.trees import by_age, is_integral, nodes, substitute, unmarked, varies
 
 
-def lower(
-    source: Source, tree: Sequence[s.Node], names: Names, declarations: Sequence[Declaration], plan: Plan
-) -> Program:
-    model = _Model(source, names, declarations, plan)
-    for statement in tree:
-        model.top_statement(statement)
-    return model.finish()
-
-
 def _twin(parameter: Parameter) -> Array:
     return Array(parameter.name, parameter.array.shape, varying=True, integer=parameter.array.integer)
 
 
-class _Model(Expressions):
+class ModelLowering(Expressions):
     def __init__(self, source: Source, names: Names, declarations: Sequence[Declaration], plan: Plan) -> None:
         super().__init__(source)
         self.names = names
@@ -62,6 +53,11 @@ class _Model(Expressions):
         self.gradients: dict[Parameter, Array] | None = None  # those that the present proposal reads
         self.scope = self.scope.new_child()  # so that a model may declare its own `pi`
         self.top = self.scope
+
+    def lower(self, tree: Sequence[s.Node]) -> Program:
+        for statement in tree:
+            self.top_statement(statement)
+        return self.finish()
 
     def finish(self) -> Program:
         self.priors.finish()

@@ -19,7 +19,7 @@ _SUBSCRIPTS = re.compile(r"(?<=[\w\]])\[[^\[\]]*\]")
 
 
 def observation(context: Context, site: Site, row: Value, written: s.Node | None = None) -> Observation:
-    """Of the term that is about to be emitted. `row` is the number or vector that is `written` as observed."""
+    """Of the term about to be emitted. `row` is the number or vector that is `written` as observed."""
 
     def longest(length: Expr) -> Expr:
         return context.size(context.widest(length), site.span) if facts(length).indices else unmarked(length)

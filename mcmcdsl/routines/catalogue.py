@@ -6,6 +6,7 @@ from math import prod
 
 from mcmcdsl.routines import failures, observations
 from mcmcdsl.routines.annealing import Annealed, AnnealedOwn, ReferenceDrawing, annealed_density, tilt
+from mcmcdsl.routines.prediction import Predicting
 from mcmcdsl.routines.readings import (
     HierarchyReading,
     Initialising,
@@ -17,8 +18,18 @@ from mcmcdsl.routines.readings import (
 from mcmcdsl.symbolic.nodes import NAN, ZERO
 from mcmcdsl.symbolic.procedure import SECOND, Procedure
 from mcmcdsl.symbolic.program import Program, Recorded
-from mcmcdsl.symbolic.statements import Define, Fill, Statement, Term, fresh_indices, keep, loops, nested
-from mcmcdsl.symbolic.terms import total, without_terms
+from mcmcdsl.symbolic.statements import (
+    Define,
+    Fill,
+    Statement,
+    Term,
+    expand,
+    fresh_indices,
+    keep,
+    loops,
+    nested,
+)
+from mcmcdsl.symbolic.terms import only_forbids, total, without_terms
 
 
 def density(reading: Reading, jacobian: bool = True) -> Procedure:
@@ -30,8 +41,8 @@ def density(reading: Reading, jacobian: bool = True) -> Procedure:
     return Procedure(without_terms(statements), total(statements))
 
 
-def _writing(reading: Reading, recorded: Sequence[Recorded]) -> Procedure:
-    """Copies quantities to `b`, one after another."""
+def _writing(reading: Reading, recorded: Sequence[Recorded], observed: bool = False) -> Procedure:
+    """Copies quantities to `b`, one after another; and then, if asked, what is in the slots of likelihoods."""
     copies: list[Statement] = []
     offset = ZERO
     for each in recorded:
@@ -39,11 +50,24 @@ def _writing(reading: Reading, recorded: Sequence[Recorded]) -> Procedure:
         window = SECOND.window(each.name, array.shape, offset)
         copies += nested(loops(indices, array.shape), Define(window.at(*indices), array.at(*indices)))
         offset += prod(array.shape)
-    return Procedure(without_terms(reading.statements([*reading.program.statements, *copies])))
+    statements = observations.with_rows(reading.program, offset) if observed else reading.program.statements
+    return Procedure(without_terms(reading.statements([*statements, *copies])))
 
 
 def _recorded(program: Program) -> list[Recorded]:
     return sorted(program.recorded, key=lambda each: each.role != "parameter")
+
+
+def _record(program: Program) -> Procedure:
+    """The state is allowed, so an energy that can only forbid states need not be evaluated."""
+    energies = {each.array for each in program.recorded if each.role == "energy"}
+
+    def known(leaf: Statement) -> list[Statement]:
+        is_zero = isinstance(leaf, Define) and leaf.target.array in energies and only_forbids(leaf.value)
+        return [leaf.mapped(lambda _: ZERO) if is_zero else leaf]
+
+    procedure = _writing(Reading(program), _recorded(program))
+    return replace(procedure, body=expand(procedure.body, known))
 
 
 def _effects(reading: Reading, first: Sequence[Statement] = ()) -> Procedure:
@@ -69,10 +93,11 @@ ROUTINES: dict[str, Callable[[Program], Procedure]] = {
     "own_gradient": lambda program: replace(density(OwnReading(program)), slopes=program.own_size),
     "constrain": lambda program: _writing(Reading(program), _recorded(program)[: len(program.parameters)]),
     "unconstrain": lambda program: _effects(Unconstraining(program)),
-    "record": lambda program: _writing(Reading(program), _recorded(program)),
+    "record": _record,
     "own_record": lambda program: _writing(OwnReading(program), _recorded(program)),
     "pointwise": observations.pointwise,
     "observed": observations.observed,
+    "predict": lambda program: _writing(Predicting(program), _recorded(program), observed=True),
     "initialise": _initialise,
     "draw_prior": lambda program: _effects(PriorDrawing(program)),
     "hierarchy": _hierarchy,

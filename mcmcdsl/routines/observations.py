@@ -25,7 +25,7 @@ def pointwise(program: Program) -> Procedure:
 def observed(program: Program) -> Procedure:
     """The position of each slot, and then what is observed in each. It reads no state."""
     positions = _numbers(program, lambda each, _: each.position)
-    values = _rows(program, sum((each.slots for each in program.observations), ZERO))
+    values = _rows(program, sum((each.slots for each in program.observations), ZERO), lambda each: each.value)
     statements = _in_place_of_terms(program, lambda *both: [*positions(*both), *values(*both)])
     on_data = keep(
         statements,
@@ -35,8 +35,8 @@ def observed(program: Program) -> Procedure:
 
 
 def with_rows(program: Program, offset: Expr) -> list[Statement]:
-    """The program's statements, which also write the value in each slot to `b`, from `offset` on."""
-    return _in_place_of_terms(program, _rows(program, offset))
+    """The program's statements, which also write the draw in each slot to `b`, from `offset` on."""
+    return _in_place_of_terms(program, _rows(program, offset, lambda each: each.drawn))
 
 
 def _in_place_of_terms(program: Program, write: Writer) -> list[Statement]:
@@ -57,16 +57,16 @@ def _numbers(program: Program, number: Callable[[Observation, Term], Expr]) -> W
     return lambda each, term: [Define(windows[each].at(each.slot + 1), number(each, term))]
 
 
-def _rows(program: Program, offset: Expr) -> Writer:
+def _rows(program: Program, offset: Expr, content: Callable[[Observation], Expr | None]) -> Writer:
     windows = {}
     for each in program.observations:
         windows[each] = SECOND.window(each.name, (each.slots, *each.row_shape), offset)
         offset += prod(windows[each].shape)
 
     def write(each: Observation, _: Term) -> list[Statement]:
-        if each.value is None:
+        if (value := content(each)) is None:
             return []
         cell = windows[each].at(each.slot + 1, *(loop.index for loop in each.row))
-        return nested(each.row, Define(cell, each.value))
+        return nested(each.row, Define(cell, value))
 
     return write

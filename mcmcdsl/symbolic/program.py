@@ -188,7 +188,16 @@ class Observation:
     value: Expr | None  # what is observed; None for `loglik`
     row: tuple[Loop, ...]  # the loops over the value's elements, if it is multivariate
     row_shape: tuple[Expr, ...]
+    drawn: Expr | None = None  # in a prediction, what takes the value's place
     integer: bool = False
+
+
+@dataclass(frozen=True)
+class Trained:
+    """For a prediction: a parameter's values from training, and where it has none, in its `indices`."""
+
+    array: Array
+    fresh: Expr
 
 
 @dataclass
@@ -197,6 +206,7 @@ class Program:
     parameters: list[Parameter] = field(default_factory=list)
     recorded: list[Recorded] = field(default_factory=list)
     observations: list[Observation] = field(default_factory=list)
+    trained: dict[Parameter, Trained] = field(default_factory=dict)
     proposals: list[Proposal] = field(default_factory=list)
     inits: list[Statement] = field(default_factory=list)
     faults: list[Fault] = field(default_factory=list)

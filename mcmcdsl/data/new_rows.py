@@ -1,0 +1,180 @@
+"""Data to predict for: what is given anew, completed from the training data, whose labels keep their numbers."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mcmcdsl.data.binding import bind
+from mcmcdsl.data.cells import MOST_CELLS
+from mcmcdsl.data.declarations import BoundData, Declaration, Size
+from mcmcdsl.data.fields import DataSource, folded, quoted
+from mcmcdsl.data.lookup import Catalogue
+from mcmcdsl.data.sources import open_sources
+from mcmcdsl.errors import DataError
+from mcmcdsl.target import Floats, Ints
+
+
+@dataclass(frozen=True)
+class NewRows:
+    data: BoundData
+    rows: tuple[str | int, ...] = ()  # the sizes that count new rows
+    grown: tuple[str, ...] = ()  # those that count the old groups, and then new ones
+    absent: tuple[str, ...] = ()  # data of the new rows that is not given, and stands as missing cells
+
+
+def new_rows(
+    declarations: Sequence[Declaration],
+    responses: Collection[str],
+    sources: Sequence[DataSource],
+    training: BoundData,
+) -> NewRows:
+    groups = {each.largest for each in declarations if each.largest}
+    sizes = _size_names(declarations)
+    wanted = [each for each in declarations if each.name not in sizes and not each.constant]
+    catalogue = Catalogue(wanted, sorted(sizes), sources)
+    given = [each for each in wanted if catalogue.matches(each.key)]
+    for each in wanted:  # a table of groups cannot be matched without its labels
+        needed = each.kind == "category" and any(each.largest in other.axes for other in given)
+        if each.inline is None and (
+            not given or (needed and not any(o.largest == each.largest for o in given))
+        ):
+            catalogue.find(each)
+    if not given:
+        raise DataError("the model reads no data, so there are no new rows to predict for")
+    new = bind(given, [lambda _: catalogue.groups], {})
+
+    first_axes = (
+        next((axis for axis in each.axes if axis not in groups), None)
+        for each in declarations
+        if each.name in responses
+    )
+    rows = [axis for axis in dict.fromkeys(first_axes) if axis and any(axis in each.axes for each in given)]
+    return _Merger(declarations, training, new, groups, rows).merged()
+
+
+class _Merger:
+    def __init__(
+        self,
+        declarations: Sequence[Declaration],
+        old: BoundData,
+        new: BoundData,
+        groups: set[str],
+        rows: list[str | int],
+    ) -> None:
+        self.declarations, self.old, self.new, self.groups, self.rows = declarations, old, new, groups, rows
+        self.labels = {size: self._all_labels(size) for size in old.labels}
+        self.lengths = {name: size.value for name, size in new.sizes.items()}
+        for size in groups & new.sizes.keys():
+            listed = self.labels.get(size)
+            self.lengths[size] = len(listed) if listed else max(self.lengths[size], self._old_length(size))
+        self.changed = [size for size, length in self.lengths.items() if length != self._old_length(size)]
+
+    def merged(self) -> NewRows:
+        old, new = self.old, self.new
+        data = BoundData(labels=self.labels, origins=old.origins | new.origins)
+        for name, size in old.sizes.items():
+            data.sizes[name] = Size(self.lengths[name], new.sizes[name].origin) if name in new.sizes else size
+        absent = []
+        for each in self.declarations:
+            name, given = each.name, each.name in new.origins
+            renewed = any(a in self.rows or (a in self.changed and a not in self.groups) for a in each.axes)
+            if name in self.lengths:
+                data.values[name] = np.array(float(self.lengths[name]))
+            elif given and (name in new.sparse) != (name in old.sparse):
+                form = "sparse" if name in old.sparse else "dense"
+                raise DataError(f"`{name}` was {form} in training, so it must be {form} here too", each.span)
+            elif name in old.sparse and (given or not renewed):
+                data.sparse[name] = (new if given else old).sparse[name]
+            elif renewed or self.groups.isdisjoint(each.axes):
+                absent += [name] * (renewed and not given)
+                data.values[name] = self._placed(each, with_old=not (renewed or given))
+                data.rows |= {name: new.rows[name]} if name in new.rows else {}
+            else:
+                data.values[name] = self._placed(each, with_old=True)
+        grown = sorted(self.groups.intersection(self.changed))
+        return NewRows(data, tuple(self.rows), tuple(grown), tuple(absent))
+
+    def _old_length(self, size: str) -> int:
+        if size in self.old.sizes:
+            return self.old.sizes[size].value
+        return int(self.old.values[size])
+
+    def _all_labels(self, size: str) -> tuple[str, ...]:
+        known = dict.fromkeys(self.old.labels[size])
+        added = [label for label in self.new.labels.get(size, ()) if label not in known]
+        spellings = {folded(label): label for label in known}
+        for label in added:
+            if len(label) > 2 and folded(label) in spellings:
+                cause = f"{quoted(label)} may be a new label, or the {quoted(spellings[folded(label)])} of training"
+                raise DataError(cause, fix="Spell them alike, or quite differently.")
+        return (*known, *added)
+
+    def _placed(self, each: Declaration, with_old: bool) -> Floats:
+        """The values of training, if wanted, overlaid by the new ones; NaN where there are neither."""
+        new = self.new.values.get(each.name)
+        like = self.old.shape(each.name) if new is None else new.shape
+        axes = list(zip(each.axes, like, strict=True))
+        values = np.full([self.lengths.get(str(axis), length) for axis, length in axes], np.nan)
+        if each.kind == "category" and each.axes == (each.largest,):
+            values[:] = np.arange(1, len(values) + 1)  # it names the rows of a table of groups
+        if with_old:
+            values[tuple(map(slice, self.old.shape(each.name)))] = self.old.values[each.name]
+        if new is not None:
+            if each.kind == "category" and each.largest:
+                new = np.append(self._numbers(each.largest), np.nan)[np.nan_to_num(new).astype(int) - 1]
+            values[np.ix_(*(self._places(axis, length) for axis, length in axes))] = new
+        return values
+
+    def _numbers(self, size: str) -> Ints:
+        """Of the new data's labels, among all."""
+        number = {label: k for k, label in enumerate(self.labels[size], 1)}
+        return np.array([number[label] for label in self.new.labels[size]], np.int64)
+
+    def _places(self, axis: str | int | None, length: int) -> Ints:
+        """Where the new data's elements go along an axis: to their labels' places, if they have labels."""
+        if not isinstance(axis, str) or axis not in self.new.labels:
+            return np.arange(length)
+        places = self._numbers(axis) - 1
+        for key in self.declarations:  # rows that a column of their own names may be in any order
+            if (
+                key.kind == "category"
+                and key.axes == (key.largest,) == (axis,)
+                and key.name in self.new.values
+            ):
+                earlier = np.argsort(self.old.values[key.name])
+                row_of_label = np.append(earlier, np.arange(len(earlier), len(self.labels[axis])))
+                return row_of_label[places[np.nan_to_num(self.new.values[key.name]).astype(int) - 1]]
+        return places
+
+
+def with_blank_responses(
+    declarations: Sequence[Declaration],
+    responses: Collection[str],
+    sources: Sequence[DataSource],
+    settings: Mapping[str, Any],
+) -> list[DataSource]:
+    """The sources, and missing cells for each response that they lack, if the rest gives its shape."""
+    catalogue = Catalogue(declarations, sorted(_size_names(declarations)), sources)
+    read: list[DataSource] = [lambda _: catalogue.groups]
+    lacking = [
+        each
+        for each in declarations
+        if each.name in responses and each.inline is None and each.name not in settings
+        if not catalogue.matches(each.key)
+    ]
+    rest = [each for each in declarations if each.name not in {other.name for other in lacking}]
+    known = _size_names(rest) | {each.name for each in rest}
+    bound = bind(rest, read, {name: value for name, value in settings.items() if name in known})
+    lengths = {**settings, **bound.values, **{name: size.value for name, size in bound.sizes.items()}}
+    blanks = {}
+    for each in lacking:
+        shape = [lengths.get(axis) if isinstance(axis, str) else axis for axis in each.axes]
+        if all(np.ndim(n) == 0 and n is not None and 0 <= n <= MOST_CELLS for n in shape):
+            blanks[each.key] = np.broadcast_to(np.nan, np.array(shape, int).tolist())
+    return read + open_sources(blanks or None)
+
+
+def _size_names(declarations: Sequence[Declaration]) -> set[str]:
+    return {size for each in declarations for size in (*each.axes, each.largest) if isinstance(size, str)}
