@@ -64,8 +64,10 @@ class Verdict:
                     [(((each - found.mean) / found.sd) ** 2).mean(axis=1) for each in batches]
                 )
                 errors = shares.std(axis=0) / (2 * math.sqrt(len(shares)))
-            # Where the tails dwarf the bulk, there is probably no sd to find.
-            if ((errors > _SD_ERROR) & (found.sd < 2 * (found.q95 - found.q5))).any():
+            # There is probably no sd to find where the tails dwarf the bulk, or sway many elements alike.
+            swayed = errors > _SD_ERROR
+            findable = found.sd < 2 * (found.q95 - found.q5)
+            if (swayed & findable).any() and swayed.sum() <= max(3, variable.size / 4):
                 return True
         return False
 

@@ -65,7 +65,7 @@ def test_a_ridge_is_learned_without_gradients():
     assert result.sampler == "rwmh" and result.evaluations < 500_000
 
 
-@pytest.mark.parametrize(("groups", "noise"), [(8, 0.02), (8, 20), (500, 0.02), (500, 50)])
+@pytest.mark.parametrize(("groups", "noise"), [(8, 0.02), (8, 20), (500, 0.005), (500, 50)])
 def test_centring_is_learned(groups, noise):
     text = (
         "data y: [J]\ndata noise\nprior tau ~ LogNormal(0, 1)\nprior theta: [J] ~ Normal(0, tau)\n"
@@ -104,6 +104,22 @@ def test_an_improper_posterior_is_named(text, sampler):
     assert "`x`" in problem and "improper" in problem
 
 
+def test_a_far_but_proper_posterior_is_not_called_improper():
+    assert_means(run("param m\nenergy U = ((m - 2e30) / 1e28)^2 / 2"), m=2e30)
+
+
+def test_a_mode_on_an_edge_causes_no_divergence():
+    result = run("prior a ~ Normal(0, 1)\nlikelihood 0 ~ Poisson(a)", sampler="nuts")
+    assert_means(result, a=0.5251353)
+    assert result.evaluations < 3_000_000
+
+
+@pytest.mark.parametrize("sampler", ["rwmh", "mala", "auto"])
+def test_discrete_moves_alternate_with_continuous_ones(sampler):
+    text = "prior k ~ Bernoulli(0.3)\nprior x ~ Normal(k, 1)\nprior u: unit_vector[2] ~ Normal([1, 0], 1)"
+    assert_means(run(text, sampler=sampler, ess=5000), k=0.3, x=0.3, u=np.array([0.4463900, 0]))
+
+
 def test_an_unidentified_sum_is_improper():
     assert "improper" in run("param a, b\nenergy U = (a + b)^2").problems[0]
 
@@ -130,7 +146,7 @@ def test_a_run_continues_from_another():
 
 def test_constants_block_nothing_but_a_frozen_parameter_does():
     assert not run("prior x ~ Normal(0, 1)\nexpect one = sin(x)^2 + cos(x)^2\nexpect far = x > 50").problems
-    frozen = run("prior x ~ Normal(0, 1)\nproposal x' ~ Normal(x + 1000, 1)")
+    frozen = run("prior x ~ Normal(0, 1)\nproposal x' ~ Normal(x + 1000, 1)", sampler="mh")
     assert "`x` never moved" in frozen.problems[0]
 
 

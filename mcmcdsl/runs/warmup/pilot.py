@@ -69,7 +69,8 @@ class Pilot:
     ) -> Window:
         chain = self.chain
         rows = min(iterations, most_rows, max(SHORT_WINDOW // 2, _WINDOW_VALUES // chain.window_width))
-        window = chain.observe(rows, iterations // rows, after)
+        room = after is not None and after.rows.size < _WINDOW_VALUES  # an image's window is full already
+        window = chain.observe(rows, iterations // rows, after if room else None)
         self.iterations += iterations // rows * rows
         self.level = window.level
         self._refuse_drift(window)

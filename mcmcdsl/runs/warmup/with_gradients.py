@@ -9,10 +9,13 @@ from mcmcdsl.kernels.geometry import agreement, fit_geometry, fit_scales, widene
 from mcmcdsl.kernels.integrator import TOLERANCE
 from mcmcdsl.kernels.metric import Geometry
 from mcmcdsl.kernels.nuts import LONGEST_STEP, MAX_DEPTH, Nuts
+from mcmcdsl.kernels.state import apply
 from mcmcdsl.kernels.window import Window, centred
 from mcmcdsl.runs.ascent import ascend
+from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.plan import JOINT_KERNELS
 from mcmcdsl.runs.warmup.pilot import MOST_WINDOWS, SHORT_WINDOW, Drifting, Pilot
+from mcmcdsl.target import Floats, Ints
 
 _RESOLVED_ASPECT = 1e3  # beyond this, one round of probes cannot measure the curvature
 _FLAT_ASPECT = 1e12
@@ -22,6 +25,8 @@ _LONGEST_CIRCLING = 16
 _TRAVELLING_WINDOW = 16
 _WINDOW_GROWTH = 2.5
 _LENIENT = 1e300  # on the way in, large falls in energy are welcome
+_MOST_GROUPS = 100
+_SLOPE_RISE = 10  # the most that a scale may span of a straight slope, in log density
 _STRIDES = 20
 _LEAST_GAIN = 3  # for each dimension; less is what a dive into a funnel gains
 
@@ -82,7 +87,7 @@ def _run_windows(pilot: Pilot, nuts: Nuts) -> float:
     return 0.0
 
 
-def _draws_needed(fit: np.ndarray) -> float:
+def _draws_needed(fit: Floats) -> float:
     """The further the posterior is from a normal, the noisier the estimate of its metric."""
     return float(10 + 160 * (2 - fit.mean() - fit.min()) ** 2)
 
@@ -91,8 +96,7 @@ def _climb(pilot: Pilot) -> None:
     """Goes uphill for as long as the mass around the point grows, which keeps it out of a funnel's neck."""
     chain, dim = pilot.chain, pilot.chain.state.dim
     strides = _STRIDES if pilot.options.init is None else 0
-    # A hierarchy's joint mode is far from its mass, with the scale collapsed or inflated.
-    held = chain.target.hierarchical
+    held = _hierarchy_coordinates(chain)
     summits = ascend(chain.state, chain.periods, strides, _LEAST_GAIN * (dim - len(held)), held)
     best = summit = next(summits)
     setbacks = 0
@@ -104,14 +108,44 @@ def _climb(pilot: Pilot) -> None:
         setbacks += not summit.log_mass > best.log_mass + 1
         best = summit if summit.log_mass > best.log_mass else best
     chain.move_to(best.position)
-    chain.set_geometry(best.geometry)
+    chain.set_geometry(best.geometry if best.remaining < 100 * dim else _on_slope(pilot, best.geometry))
+
+
+def _hierarchy_coordinates(chain: Chain) -> Ints:
+    """The elements of hierarchical priors, and the coordinates that their scales depend on.
+
+    These are not climbed: their joint mode is far from their mass, with a scale collapsed or inflated.
+    """
+    held, dim = [chain.target.hierarchical], chain.state.dim
+    if not chain.learns_centring:
+        return held[0]
+    hierarchy = chain.workspace.routine("hierarchy")
+    before, after = np.empty((2, 2 * dim))
+    hierarchy(chain.position, before)
+    others = np.delete(np.arange(dim), held[0])
+    for group in np.array_split(others, min(len(others), _MOST_GROUPS) or 1):
+        moved = chain.position.copy()
+        moved[group] += 0.1
+        hierarchy(moved, after)
+        if (after[dim:] != before[dim:]).any():
+            held.append(group)
+    return np.concatenate(held)
+
+
+def _on_slope(pilot: Pilot, geometry: Geometry) -> Geometry:
+    """On a straight slope the curvature suggests a vast scale, and the gradient gives a safer one."""
+    gradient = np.empty_like(geometry.scales)
+    apply(pilot.chain.state.density, pilot.chain.position, gradient)
+    return Geometry(np.fmin(geometry.scales, _SLOPE_RISE / np.abs(gradient)))
 
 
 def _refit(pilot: Pilot, nuts: Nuts, window: Window, draws: int, earlier: _Learned) -> _Learned:
     chain = pilot.chain
     pilot.learn_centring(window)
     x, g = window.deviations(), centred(window.gradients)
-    fitted = fit_geometry(x, g, fit_scales(x, g, chain.geometry.scales, 10, chain.periods))
+    previous, slopes = earlier.geometry.scales, np.abs(window.gradients[-1] - g[-1])
+    scales = fit_scales(x, g, previous, 10, chain.periods)
+    fitted = fit_geometry(x, g, np.fmin(scales, np.fmax(previous, _SLOPE_RISE / slopes)))
     _refuse_ridge(pilot, fitted)
     fit = agreement(fitted, x, g)
     chain.set_geometry(widened(fitted, fit))
