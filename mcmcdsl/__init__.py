@@ -39,5 +39,10 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"mcmcdsl.{_MODULES[name]}"), name)
 
 
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext mcmcdsl` calls."""
+    import_module("mcmcdsl.plugins.notebook").register(shell)
+
+
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from mcmcdsl.compiled.black_boxes import BlackBoxes, Functions
 from mcmcdsl.compiled.host import PlacedLateError, flat_inputs
 from mcmcdsl.compiled.native_target import NativeTarget
 from mcmcdsl.compiled.unit import Blueprint, MoveOutline, Unit
@@ -21,7 +22,7 @@ from mcmcdsl.language import syntax
 from mcmcdsl.language.names import Names, check_names
 from mcmcdsl.language.outline import Outline, outline
 from mcmcdsl.native import cache
-from mcmcdsl.plan import Forecast, Plan, make_plan, trained_key
+from mcmcdsl.plan import BLACK_BOX_KEY, Forecast, Plan, make_plan, trained_key
 
 if TYPE_CHECKING:
     from mcmcdsl.compiler import Compiler
@@ -42,8 +43,9 @@ def _cached(make: Callable[[], Product], *parts: str) -> Product:
 class Build:
     """Each stage runs only if the cache lacks what it makes."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, functions: Functions | None = None) -> None:
         self.source = source
+        self.black_boxes = BlackBoxes(functions or {})
         self._compilers: dict[Plan, Compiler] = {}
 
     @contextmanager
@@ -82,7 +84,9 @@ class Build:
             for each in ordered
         )
 
-    def bind(self, sources: list[DataSource], settings: Mapping[str, Any], unobserved: bool) -> BoundData:
+    def bind(
+        self, sources: list[DataSource], settings: Mapping[str, Any], unobserved: bool = False
+    ) -> BoundData:
         declarations = self.declarations(settings)
         if unobserved:
             sources = with_blank_responses(declarations, self.outline.responses, sources, settings)
@@ -114,9 +118,12 @@ class Build:
         return self._placed(plan, replace(new.data, values=new.data.values | trained), settings)[0]
 
     def _plan(self, data: BoundData, settings: Mapping[str, Any]) -> Plan:
-        return make_plan(self.declarations(settings), data, self.outline.structural)
+        plan = make_plan(self.declarations(settings), data, self.outline.structural)
+        return replace(plan, black_boxes=self.black_boxes.names)
 
     def _placed(self, plan: Plan, data: BoundData, settings: Mapping[str, Any]) -> tuple[NativeTarget, Plan]:
+        if plan.black_boxes:
+            data = replace(data, values=data.values | {BLACK_BOX_KEY: self.black_boxes.entry})
         while True:
             try:
                 return NativeTarget(self.source, data, _Supplier(self, plan, settings)), plan

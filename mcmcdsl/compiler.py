@@ -6,7 +6,7 @@ from mcmcdsl.codegen import llvm, python
 from mcmcdsl.codegen.listing import listing
 from mcmcdsl.compiled.unit import Blueprint, MoveOutline, ObservationOutline, Quantity, Unit
 from mcmcdsl.data.declarations import Declaration
-from mcmcdsl.errors import Source
+from mcmcdsl.errors import ModelError, Source
 from mcmcdsl.language import syntax
 from mcmcdsl.language.names import Names
 from mcmcdsl.lowering.model import ModelLowering
@@ -22,6 +22,8 @@ from mcmcdsl.routines.validation import preparation
 from mcmcdsl.symbolic.nodes import exact_algebra
 from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.program import Observation, Recorded
+from mcmcdsl.symbolic.statements import arrays_read
+from mcmcdsl.symbolic.trees import by_age
 
 PREPARATION = "prepare"
 # Optimising these takes longer than they run.
@@ -87,10 +89,19 @@ class Compiler:
         names = tuple(map(self.program.size_names.get, each.shape + each.row_shape))
         return ObservationOutline(each.name, each.integer, len(each.row), names)
 
+    def _refuse_black_boxes(self, procedure: Procedure) -> None:
+        called = by_age(arrays_read(procedure.body) & self.program.black_boxes.keys())
+        if called and not is_smooth(self.program):
+            cause = f"`{called[0].label}` is a Python function, so the density has no gradient"
+            fix = "Use a sampler that needs none: auto, rwmh or mh."
+            raise ModelError(cause, self.program.black_boxes[called[0]], fix)
+
     def unit(self, name: str, native: bool = True, rewrites: Sequence[Rewrite] = ALL) -> Unit:
         hot = name not in _SELDOM_CALLED
         with exact_algebra():
             procedure = rewrite(self._procedure(name), rewrites)
+            if procedure.slopes is not None:
+                self._refuse_black_boxes(procedure)
             code = listing(procedure, self.program, prepares=name == PREPARATION)
             module = llvm.Module(code, hot) if native else python.Module(code)
         routines = module.routines if isinstance(module, llvm.Module) else {}

@@ -1,15 +1,19 @@
 """Draws by name, with their summary: what a fit and a prediction have in common."""
 
 from collections.abc import Iterator
+from html import escape
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mcmcdsl.errors import suggestion
-from mcmcdsl.report.table import annealing_lines, headline, summary_table
+from mcmcdsl.report.table import annealing_lines, headline, summary_rows, summary_table
+from mcmcdsl.report.text import printable
 from mcmcdsl.runs.run import Run
 from mcmcdsl.runs.summary import COLUMNS, summarise
+from mcmcdsl.storage.fields import FieldFile
+from mcmcdsl.storage.files import PathLike
 from mcmcdsl.storage.layout import typed
 from mcmcdsl.storage.spreadsheet import draw_columns
 from mcmcdsl.target import Variable
@@ -23,7 +27,7 @@ class Draws:
     def __getitem__(self, name: str) -> np.ndarray:
         """The draws, shaped (chain, draw, ...). The array is the caller's own."""
         if name in self.run.moments:
-            raise KeyError(f"The draws of `{name}` were not kept; fit.mean and fit.sd give its moments.")
+            raise KeyError(f"The draws of `{name}` were not kept; see fit.mean, fit.sd and fit.thinned.")
         integer = self._variable(name).integer
         return typed(self.run.draws[name].copy(), integer)
 
@@ -31,10 +35,25 @@ class Draws:
         return iter(self.run.draws)
 
     def __repr__(self) -> str:
-        verdict = ["Do not trust these draws:", *self.problems] if self.problems else []
-        return "\n".join(
-            [headline(self.run), summary_table(summarise(self.run)), *annealing_lines(self.run), *verdict]
+        return "\n".join([headline(self.run), summary_table(summarise(self.run)), *self._remarks()])
+
+    def _repr_html_(self) -> str:
+        def element(tag: str, text: str) -> str:
+            return f"<{tag}>{escape(printable(text))}</{tag}>"
+
+        header, *rows = summary_rows(summarise(self.run))
+        head = "".join(element("th", cell) for cell in header)
+        body = "".join(f"<tr>{''.join(element('td', cell) for cell in row)}</tr>" for row in rows)
+        remarks = "".join(element("p", remark) for remark in self._remarks())
+        return (
+            '<div class="tex2jax_ignore mathjax_ignore">'  # or a label with two $ would be typeset
+            f"{element('p', headline(self.run))}"
+            f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>{remarks}</div>"
         )
+
+    def _remarks(self) -> list[str]:
+        verdict = ["Do not trust these draws:", *self.problems] if self.problems else []
+        return [*annealing_lines(self.run), *verdict]
 
     @property
     def problems(self) -> list[str]:
@@ -47,6 +66,18 @@ class Draws:
 
     def sd(self, name: str) -> Any:
         return self._statistic(name, "sd")
+
+    def thinned(self, name: str) -> np.ndarray:
+        """Whatever draws there are: of a field that was not kept, a few from all along each chain."""
+        sample = self.run.moments[name].sample if name in self.run.moments else None
+        return self[name] if sample is None else typed(sample.copy(), self._variable(name).integer)
+
+    def save_mean(self, name: str, path: PathLike, force: bool = False) -> Path:
+        """As .npy, .csv or a picture. An existing file is refused unless forced."""
+        return FieldFile(self.run, name, "mean", path, force).write()
+
+    def save_sd(self, name: str, path: PathLike, force: bool = False) -> Path:
+        return FieldFile(self.run, name, "sd", path, force).write()
 
     def summary(self) -> Any:
         """A pandas frame with a row for each element."""

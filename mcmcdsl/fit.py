@@ -115,7 +115,7 @@ class Fit(Draws):
         return destination.write_text(page(self))
 
     def predict(self, data: Any = None, seed: int | None = None, draws: int | None = None) -> "Prediction":
-        """Posterior predictive draws, for new rows if `data` is given. `draws` thins each chain to so many."""
+        """Posterior predictive draws, for new rows if `data` is given. `draws` thins each chain."""
         doubts = ("The run that they come from did not converge.",) * (not self.converged)
         return self.model.predict_from(self._states(), data, seed, draws, doubts)
 
@@ -179,7 +179,8 @@ class Fit(Draws):
         return self.model.observations.log_likelihood(self._states())
 
     def _observation_groups(self, wanted: bool | None, most: int) -> dict[str, Dataset]:
-        if wanted is None and self.origin and not self._unkept() and not self.run.interrupted:
+        cheap = self.origin and not self.origin.functions and not self.run.interrupted
+        if wanted is None and cheap and not self._unkept():
             wanted = 0 < self.model.observations.slots * prod(self.run.shape) <= most
         if not wanted:
             return {}

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,6 +12,7 @@ import numpy as np
 
 from mcmcdsl.build import Build
 from mcmcdsl.compiled import inspection
+from mcmcdsl.compiled.black_boxes import Functions
 from mcmcdsl.compiled.observations import Observations
 from mcmcdsl.compiled.points import FlatTarget, Point, Points
 from mcmcdsl.data.sources import data_beside, open_sources
@@ -27,21 +29,25 @@ if TYPE_CHECKING:
     from mcmcdsl.prediction import Prediction
 
 Settings = Mapping[str, Any]
+_last_unpickled: dict[bytes, "Model"] = {}
 
 
-def compile(source: str, data: Any = None, constants: Settings | None = None) -> "Model":
+def compile(
+    source: str, data: Any = None, constants: Settings | None = None, functions: Functions | None = None
+) -> "Model":
     """A model from its text. `data` is a path, a mapping, a data frame, or a list of those."""
     if not isinstance(source, str):
         raise ModelError(
             f"a model's source is text, not {type(source).__name__}", fix="For a file, use `load`."
         )
-    return _bound(Build(_source(source, "<model>")), data, constants or {})
+    return _bound(Build(_source(source, "<model>"), functions), data, constants or {})
 
 
 def load(
     path: str | os.PathLike[str],
     data: Any = None,
     constants: Settings | None = None,
+    functions: Functions | None = None,
     *,
     unobserved: bool = False,
 ) -> "Model":
@@ -55,7 +61,7 @@ def load(
         raise ModelError(f"cannot read the model {path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ModelError(f"the model {path} is not UTF-8 text", fix="Save it as UTF-8.") from None
-    build, settings = Build(_source(text, os.fspath(path))), constants or {}
+    build, settings = Build(_source(text, os.fspath(path)), functions), constants or {}
     with build.locating_errors():
         if data is None and any(
             each.inline is None and each.name not in settings for each in build.outline.declarations
@@ -67,7 +73,15 @@ def load(
 def rebuild(origin: Origin, extra_text: str = "") -> "Model":
     """The model of a saved run, with more statements at its end."""
     source = Source(origin.source.text + extra_text, origin.source.name)
-    return Model(Build(source), Origin(source, origin.data, origin.settings))
+    return Model(Build(source, origin.functions), replace(origin, source=source))
+
+
+def _unpickled(identity: bytes, origin: Origin) -> "Model":
+    """A pool of processes is sent the same model with every task, and should build it once."""
+    if (model := _last_unpickled.get(identity)) is None:
+        _last_unpickled.clear()
+        model = _last_unpickled[identity] = rebuild(origin)
+    return model
 
 
 def _source(text: str, name: str) -> Source:
@@ -82,7 +96,7 @@ def _bound(build: Build, data: Any, settings: Settings, unobserved: bool = False
         name: bound.values[name].tolist() if name in bound.values else value
         for name, value in settings.items()
     }
-    return Model(build, Origin(build.source, bound, values))
+    return Model(build, Origin(build.source, bound, values, build.black_boxes.functions))
 
 
 class Model:
@@ -91,21 +105,19 @@ class Model:
     def __init__(self, build: Build, origin: Origin) -> None:
         self.origin = origin
         self._build = build
+        self._identity = os.urandom(16)
         with build.locating_errors():
             self.compiled, self._plan = build.target(origin.data, origin.settings)
             self._points = Points(self.compiled)
-            if variable := inspection.jumping_at_seam(self._points):
-                cause = f"the density jumps where the two ends of the periodic `{variable.name}` join"
-                span = next(
-                    each.span for each in self.compiled.blueprint.quantities if each.name == variable.name
-                )
-                raise ModelError(
-                    cause, span, "Take differences with `wrap(a - b, L)`, or declare an `interval`."
-                )
+            inspection.refuse_jumps(self._points, self.compiled.blueprint.quantities)
 
     def __repr__(self) -> str:
         shapes = (f"{each.name}{list(each.shape) or ''}" for each in self._points.parameters)
         return f"<Model of {', '.join(shapes)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Native code cannot be pickled, so the other side builds the model again, from its cache."""
+        return _unpickled, (self._identity, self.origin)
 
     def with_data(self, data: Any) -> "Model":
         """The same model on other data. New rows or values need no recompilation."""
@@ -114,15 +126,7 @@ class Model:
     @property
     def notes(self) -> list[str]:
         """The sizes that the data showed, and the missing responses that are left out."""
-        sizes = [f"{name} = {size.value} ({size.origin})" for name, size in self.origin.data.sizes.items()]
-        skipped = [(name, count) for name, count in self.compiled.skipped.items() if count]
-        return [
-            *sizes,
-            *(
-                f"{count} missing {'value' if count == 1 else 'values'} of `{name}` left out"
-                for name, count in skipped
-            ),
-        ]
+        return inspection.notes(self.origin.data, self.compiled.skipped)
 
     def sample(self, **options: Any) -> Fit:
         """Takes the options of `mcmcdsl sample`, by the same names."""
@@ -145,6 +149,8 @@ class Model:
     def optimize(self, seed: int | None = None, anneal: bool | None = None) -> Mode:
         """The mode on the model's own scale; by simulated annealing if asked, or if the model is discrete."""
         self.compiled.refuse_unused()
+        if anneal is None and self.origin.functions and not self.compiled.smooth:
+            anneal = True  # a climb needs the gradient
         return find_mode(self.compiled, seed, anneal)
 
     def kernel(self, step_size: float = 1.0) -> "Kernel":
@@ -173,7 +179,7 @@ class Model:
 
     @cached_property
     def target(self) -> FlatTarget:
-        return FlatTarget(self._points)
+        return FlatTarget(self._points, self)
 
     def check_gradient(self) -> inspection.GradientCheck:
         """Compare the gradient with finite differences, at a point where a chain could start."""
@@ -198,6 +204,8 @@ class Model:
             raise ModelError(
                 f"`{name}` is not a parameter of the model", fix=suggestion(name, self._formulas.parameters)
             )
+        if self.origin.functions:
+            self.compiled.loaded("own_gradient")  # which refuses to pass through a Python function
         return self._formulas.derivative(name)
 
     def show(self, form: Literal["text", "latex", "code"] = "text") -> str:

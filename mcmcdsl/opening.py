@@ -1,14 +1,17 @@
 """Opens a saved run."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from mcmcdsl.compiled.black_boxes import Functions
 from mcmcdsl.fit import Fit
 from mcmcdsl.model import rebuild
 from mcmcdsl.storage.files import PathLike, read_run
 
 
-def open_run(path: PathLike) -> Fit:
-    """Of a `.nc` or `.csv` file that `sample` wrote."""
-    fit = Fit(*read_run(path), rebuild)
+def open_run(path: PathLike, functions: Functions | None = None) -> Fit:
+    """Of a `.nc` or `.csv` file that `sample` wrote. To compute with it, give its Python `functions` again."""
+    run, origin = read_run(path)
+    fit = Fit(run, origin and replace(origin, functions=functions or {}), rebuild)
     fit.output = Path(path)
     return fit

@@ -7,6 +7,7 @@ import numpy as np
 from mcmcdsl.data.declarations import BoundData, Declaration
 
 LARGEST_FIXED = 32  # whole numbers up to this size are compiled in
+BLACK_BOX_KEY = "black boxes"  # the input that holds the address through which Python functions are called
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Plan:
     incomplete: tuple[str, ...]  # data with missing cells
     sparse: tuple[str, ...] = ()  # matrices that are held by their entries
     placed_early: tuple[str, ...] = ()  # parameters that are read before their priors can place them
+    black_boxes: tuple[str, ...] = ()  # the names of Python functions
     forecast: Forecast | None = None  # if the model is turned to prediction
 
     def placing_early(self, parameter: str) -> "Plan":

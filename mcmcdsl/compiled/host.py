@@ -17,6 +17,7 @@ from mcmcdsl.data.sparse import flat_parts
 from mcmcdsl.errors import DataError, ModelError, Span, UserError
 from mcmcdsl.limits import MAX_ELEMENTS
 from mcmcdsl.native import linalg, loader, precompiled
+from mcmcdsl.native.callbacks import checked, unless_failed
 from mcmcdsl.plan import axis_key
 from mcmcdsl.requests import Allocate, Compute, Dependency, Fault, Note, Request
 from mcmcdsl.target import Floats
@@ -51,20 +52,13 @@ class Host:
         self._defined_at: dict[Element, Span] = {}
 
     def set_up(self, unit: Unit, setup: int) -> None:
-        failures: list[BaseException] = []
-
-        def ask(number: int, details: Any, count: int) -> int | None:
-            try:
-                answer = self.answer(unit.requests[number], details[:count])
-            except BaseException as error:  # it cannot pass through native code
-                failures.append(error)
-                return None
+        def ask(number: int, details: Any, count: int) -> int:
+            answer = self.answer(unit.requests[number], details[:count])
             return 1 if answer is None else int(answer.ctypes.data)
 
         environment = address_table([self.arrays[key] for key in unit.setup_arrays])
-        _SETUP(setup)(environment.ctypes.data, _ASK(ask))
-        if failures:
-            raise failures[0]
+        callback = _ASK(lambda *request: unless_failed(lambda: ask(*request), 0))
+        checked(_SETUP(setup)(environment.ctypes.data, callback))
         self.refuse_cycles()
 
     def answer(self, request: Request, details: Sequence[float]) -> Floats | None:

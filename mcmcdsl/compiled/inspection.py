@@ -1,10 +1,14 @@
 """Checks on a compiled density that take evaluating it."""
 
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from mcmcdsl.compiled.points import Points
+from mcmcdsl.compiled.unit import Quantity
+from mcmcdsl.data.declarations import BoundData
+from mcmcdsl.errors import ModelError
 from mcmcdsl.target import Floats, Variable
 
 _MOST_COORDINATES = 200
@@ -49,7 +53,21 @@ def check_gradient(points: Points, free: Floats) -> GradientCheck:
     )
 
 
-def jumping_at_seam(points: Points) -> Variable | None:
+def notes(data: BoundData, skipped: Mapping[str, int]) -> list[str]:
+    sizes = [f"{name} = {size.value} ({size.origin})" for name, size in data.sizes.items()]
+    return sizes + [
+        f"{n} missing value{'s' * (n > 1)} of `{name}` left out" for name, n in skipped.items() if n
+    ]
+
+
+def refuse_jumps(points: Points, quantities: Iterable[Quantity]) -> None:
+    if variable := _jumping_at_seam(points):
+        cause = f"the density jumps where the two ends of the periodic `{variable.name}` join"
+        span = next(each.span for each in quantities if each.name == variable.name)
+        raise ModelError(cause, span, "Take differences with `wrap(a - b, L)`, or declare an `interval`.")
+
+
+def _jumping_at_seam(points: Points) -> Variable | None:
     """A periodic parameter at whose two ends the density differs."""
     compiled, generator = points.compiled, np.random.default_rng(0)
     periodic = [(each, each.period) for each in points.parameters if each.period and each.size]

@@ -105,11 +105,16 @@ class Evaluation(NamedTuple):
 class FlatTarget:
     """The model on one unconstrained vector, Jacobian included, for any other tool."""
 
-    def __init__(self, points: Points) -> None:
+    def __init__(self, points: Points, owner: object) -> None:
+        """It is pickled as the `target` of its owner."""
         if points.compiled.discrete:
             raise ModelError("a model with discrete parameters has no unconstrained vector")
         self._points = points
+        self._owner = owner
         self.dim = points.compiled.dim
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self._owner, "target")
 
     def log_density(self, q: ArrayLike) -> float:
         return self._points.call("density", self._checked(q))[0]

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mcmcdsl.compiled.host import Host
 from mcmcdsl.compiled.unit import MoveOutline, Unit
+from mcmcdsl.native.callbacks import checked
 from mcmcdsl.native.random import STATE_WORDS
 from mcmcdsl.target import Floats, Move
 
@@ -58,7 +59,7 @@ class BoundRoutine:
         result: float = self._call(
             self.environment, a.ctypes.data, None if b is None else b.ctypes.data, site
         )
-        return result
+        return checked(result)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Data to predict for: what is given anew, completed from the training data, whose labels keep their numbers."""
+"""Data to predict for: what is given anew, completed from the training data, whose labels stay put."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -107,7 +107,7 @@ class _Merger:
         spellings = {folded(label): label for label in known}
         for label in added:
             if len(label) > 2 and folded(label) in spellings:
-                cause = f"{quoted(label)} may be a new label, or the {quoted(spellings[folded(label)])} of training"
+                cause = f"{quoted(label)} may be a new label, or the old {quoted(spellings[folded(label)])}"
                 raise DataError(cause, fix="Spell them alike, or quite differently.")
         return (*known, *added)
 

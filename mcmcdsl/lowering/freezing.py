@@ -99,7 +99,7 @@ class Freezing(ModelLowering):
         return value.holding(self.require(value.expr, ZERO, span, words, ACROSS_ROWS))
 
     def _with_trained_sizes(self, expr: Expr) -> Expr:
-        """As a real number, as in `sum(x) / N`, a size is a reduction too. As a count or an index it is not."""
+        """As a real number, as in `sum(x) / N`, a size is frozen too; but not as a count or an index."""
         if isinstance(expr, Read):
             return self.training.value(expr) if not expr.indices and self.changes(expr) else expr
         if expr.is_Atom or isinstance(expr, (Reduction, f.Floor, *f.TRUTH_VALUES)):

@@ -10,6 +10,7 @@ from mcmcdsl.errors import ModelError, Source, Span
 from mcmcdsl.language import syntax as s
 from mcmcdsl.language.names import Names
 from mcmcdsl.lowering import missing
+from mcmcdsl.lowering.black_boxes import call_python
 from mcmcdsl.lowering.builder import assemble, element
 from mcmcdsl.lowering.distributions import distribution
 from mcmcdsl.lowering.expressions import Expressions, Function, binding
@@ -46,6 +47,7 @@ class ModelLowering(Expressions):
     def __init__(self, source: Source, names: Names, declarations: Sequence[Declaration], plan: Plan) -> None:
         super().__init__(source)
         self.names = names
+        self._black_boxes = plan.black_boxes
         self.data = DataReader(self, declarations, plan)
         self._data_names = {each.name for each in declarations}
         self.priors = Priors(self, names, plan)
@@ -119,6 +121,11 @@ class ModelLowering(Expressions):
                 with self.repeating(repeat, statement=True):
                     for each in body:
                         self.statement(each)
+
+    def _builtin(self, node: s.Call) -> Value:
+        if node.function in self._black_boxes:
+            return call_python(self, node, self._black_boxes.index(node.function))
+        return super()._builtin(node)
 
     def _named(self, name: s.Name, value: Value) -> Array:
         array = self.array(name.name, value.shape, name.span, varies(value.expr), is_integral(value.expr))

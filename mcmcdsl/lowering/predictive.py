@@ -91,7 +91,7 @@ class Predictive(Freezing):
         return self.program.trained[parameter]
 
     def _draw_rows(self, node: s.Prior) -> None:
-        """Of a tied domain, if that can be done exactly. Single elements are drawn by the routine's reading."""
+        """Of a tied domain, if that can be done exactly. The routine's reading draws single elements."""
         parameter = self._parameter(node.target)
         trained, domain = self._trained(parameter), parameter.domain
         target = elements(self, parameter.array, node.target)
@@ -156,7 +156,7 @@ class Predictive(Freezing):
             absent & arrays_read(keep(program.statements, lambda leaf: not isinstance(leaf, Demand)))
         ):
             cause = f"the predictions depend on `{array.label}`, but the new data has none"
-            fix = "Give it; or a response too, if it is read on the right of `~`: predictions are given its values."
+            fix = "Give it. A response is needed too, if it is read on the right of `~`."
             raise DataError(cause, program.spans[array], fix)
         return program
 

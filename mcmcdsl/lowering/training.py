@@ -27,7 +27,8 @@ class Training:
 
     def twin(self, array: Array) -> Array:
         if array not in self._twins:
-            twin = array if array is FIRST or array in self._program.literals else self._new_twin(array)
+            fixed = array is FIRST or array in self._program.literals or array in self._program.black_boxes
+            twin = array if fixed else self._new_twin(array)
             self._twins[array] = self._twins[twin] = twin
         return self._twins[array]
 

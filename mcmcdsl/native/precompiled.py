@@ -22,6 +22,7 @@ import numpy as np
 
 from mcmcdsl.native import cache as disk
 from mcmcdsl.native import loader
+from mcmcdsl.native.callbacks import checked
 from mcmcdsl.native.layout import INTRINSICS, FloatPointer, IntPointer, Struct, Word, WordPointer
 
 __all__ = ["FloatPointer", "IntPointer", "Word", "WordPointer", "address", "native", "unordered_sums"]
@@ -89,6 +90,7 @@ def _native(function: Any) -> Any:
         _SCALARS.get(kind) or (ctypes.c_void_p if _is_struct(kind) else cast(Any, _Array))
         for kind in kinds.values()
     ]
+    compiled.errcheck = checked
     return compiled
 
 

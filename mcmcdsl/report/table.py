@@ -43,6 +43,10 @@ def annealing_lines(run: Run) -> list[str]:
 
 
 def summary_table(summary: Summary, everything: bool = False) -> str:
+    return _aligned(summary_rows(summary, everything))
+
+
+def summary_rows(summary: Summary, everything: bool = False) -> list[Sequence[str]]:
     """Long variables are cut short, to a row that gives the worst diagnostics of the rest."""
     sizes = [variable.size for variable in summary.variables]
     rows: list[Sequence[str]] = [_HEADER]
@@ -52,7 +56,7 @@ def summary_table(summary: Summary, everything: bool = False) -> str:
             rows.append((variable.element_name(element), *cells(*values)))
         if shown < variable.size:
             rows.append((f"  worst of {variable.size - shown:,} more", *[""] * 6, *_worst(found, shown)))
-    return _aligned(rows)
+    return rows
 
 
 def values_table(

@@ -42,7 +42,7 @@ def density(reading: Reading, jacobian: bool = True) -> Procedure:
 
 
 def _writing(reading: Reading, recorded: Sequence[Recorded], observed: bool = False) -> Procedure:
-    """Copies quantities to `b`, one after another; and then, if asked, what is in the slots of likelihoods."""
+    """Copies quantities to `b`, one after another; and then, if asked, the draws of likelihoods."""
     copies: list[Statement] = []
     offset = ZERO
     for each in recorded:

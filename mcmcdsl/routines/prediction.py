@@ -1,4 +1,4 @@
-"""The routine of a predictive program: from a state of the trained model, to all that is recorded or drawn."""
+"""How a predictive program reads its parameters: from a state of the trained model, and from priors."""
 
 import math
 

@@ -221,7 +221,10 @@ class Reading:
         inside = ONE if isinstance(domain, Periodic) else domain.contains(lambda: x, ONE)
         barrier = Term(f.Barrier(inside), spot.site("domain"))
         if not domain.discrete:
-            return [barrier]
+            if not self.program.black_boxes or isinstance(domain, Periodic):
+                return [barrier]
+            # A Python function may fail outside the domain, so it is never called there.
+            return [When([Stop(-INF)], f.Not(spot.domain.contains(lambda: x, ONE))), barrier]
         stop = When([Stop(-INF)], f.Not(f.all_of(inside, within(x, *x.array.bounds))))
         ends = (domain.lower, domain.upper)  # local moves see only terms, and keep within fixed bounds
         return [stop, barrier] if any(varies(end) or facts(end).indices for end in ends) else [stop]

@@ -1,6 +1,7 @@
 """What a run was made from."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 from mcmcdsl.data.declarations import BoundData
@@ -14,3 +15,4 @@ class Origin:
     source: Source
     data: BoundData
     settings: dict[str, Any]
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # no file holds these

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from sympy import Expr
 
 from mcmcdsl.native import linalg
+from mcmcdsl.native.black_box import call_black_box
 from mcmcdsl.symbolic.nodes import Array, Read
 from mcmcdsl.symbolic.statements import Call, Primitive
 
@@ -44,6 +45,8 @@ def _matmul_adjoint(call: Call, bar: Adjoint) -> list[Call]:
     return [Call(Primitive(linalg.matmul_adjoint), call.sizes, (a, b, bar(product)), (bar(a), bar(b)))]
 
 
+# No gradient is taken through it, except where it reads no continuous parameter.
+BLACK_BOX = Primitive(call_black_box, lambda *_: [], blas=False)
 CHOLESKY = Primitive(linalg.cholesky, _cholesky_adjoint)
 SOLVE = Primitive(linalg.solve, _solve_adjoint)
 LOGDET = Primitive(linalg.logdet, _logdet_adjoint)
