@@ -13,7 +13,7 @@ from sympy import Expr
 from mcmcdsl.errors import ModelError, Source, suggestion
 from mcmcdsl.language import syntax as s
 from mcmcdsl.language.outline import literal
-from mcmcdsl.limits import MAX_OPERATIONS
+from mcmcdsl.limits import MAX_NESTING, MAX_OPERATIONS
 from mcmcdsl.lowering import builtins, indexing, matrices
 from mcmcdsl.lowering.context import Context
 from mcmcdsl.lowering.distributions import match_arguments
@@ -22,12 +22,13 @@ from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import INF, Select, number
 from mcmcdsl.symbolic.ranges import extent
-from mcmcdsl.symbolic.statements import Frames, Loop, When, ranges_of
-from mcmcdsl.symbolic.trees import facts, substitute
+from mcmcdsl.symbolic.statements import Define, Frames, Loop, When, nested, ranges_of
+from mcmcdsl.symbolic.trees import facts, is_integral, substitute
 
 Binding = Callable[[s.Node], Value]  # gives a name's value, with checks that point to the place of use
 Scope = ChainMap[str, Binding]
 _LONGEST_WRITTEN_OUT = 9  # a longer array of numbers is passed as data
+_LONGEST_PICKED = 16  # a longer array of formulas is stored
 _LONG_SUM = 30  # terms; SymPy would sort the whole again for each that is added
 
 
@@ -48,6 +49,7 @@ class Expressions(Context):
         self.scope: Scope = ChainMap({"pi": binding(Value(number(math.pi))), "inf": binding(Value(INF))})
         self.functions: dict[str, Function] = {}
         self._operations = 0
+        self._calls: list[tuple[Scope, dict[str, Function]]] = []  # what to return to from each open `def`
 
     def value(self, node: s.Node) -> Value:
         self._operations += 1
@@ -149,10 +151,13 @@ class Expressions(Context):
         values = {
             name: binding(self.shared(self.value(node), node.span)) for name, (_, node) in given.items()
         }
-        outer = self.scope, self.functions
+        if len(self._calls) >= MAX_NESTING:
+            cause = f"nested calls of `def`s are past the limit of {MAX_NESTING}"
+            raise ModelError(cause, call.span, "Name some of their results with `let`.")
+        self._calls.append((self.scope, self.functions))
         self.scope, self.functions = function.scope.new_child(values), function.functions
         result = self.value(function.definition.body)
-        self.scope, self.functions = outer
+        self.scope, self.functions = self._calls.pop()
         return result
 
     def _comprehension(self, node: s.Generator) -> Value:
@@ -178,8 +183,19 @@ class Expressions(Context):
         if any(row.rank != rows[0].rank for row in rows):
             raise ModelError("the elements of an array must all have one shape", node.span)
         model, formulas = self.aligned(node.span, *rows)
+        if len(rows) > _LONGEST_PICKED:
+            return self._filled(node, model, formulas)
         result = Value.build((sympy.Integer(len(rows)),), lambda k: f.pick(k, formulas))
         return Value(result.expr, result.indices + model.indices, result.shape + model.shape)
+
+    def _filled(self, node: s.ArrayOf, row: Value, formulas: list[Expr]) -> Value:
+        shape = (sympy.Integer(len(formulas)), *row.shape)
+        with self.lifted(*formulas, *row.shape, own=row.indices) as lifted:
+            at = lifted.array("listed", shape, node.span, all(map(is_integral, formulas)))
+            self.emit(
+                *nested(row.loops, *(Define(at(k + 1, *row.indices), x) for k, x in enumerate(formulas)))
+            )
+        return Value.build(shape, at)
 
     @contextmanager
     def repeating(self, repeat: s.Repeat, statement: bool = False) -> Iterator[Frames]:

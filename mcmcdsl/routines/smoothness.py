@@ -40,14 +40,22 @@ def _walls(prior: Prior) -> list[Expr]:
 
 def _without_seamless_jump(node: Expr) -> Expr:
     """Two branches that agree where their comparison turns, as in Huber's loss, make no jump."""
-    if not isinstance(node, Select) or not isinstance(test := unmarked(node.args[0]), f.Less | f.LessEqual):
+    if not isinstance(node, Select) or not isinstance(node.args[0], Jump):
+        return node
+    if not isinstance(test := unmarked(node.args[0]), f.Less | f.LessEqual):
         return node
     for side, edge in (test.args, test.args[::-1]):
         if not side.is_Number:
             a, b = (_at_edge(unmarked(branch), side, edge) for branch in node.args[1:])
-            if linear(a - b) == 0 or (a - b).expand() == 0:
+            if linear(a - b) == 0 or (_is_small(a - b) and (a - b).expand() == 0):
                 return node.args[1] + node.args[2]
     return node
+
+
+def _is_small(expr: Expr) -> bool:
+    """Enough to multiply out."""
+    degree = sum(abs(node.exp) for node in nodes(expr) if node.is_Pow)
+    return facts(expr).size <= 80 and bool(degree <= 12)
 
 
 def _at_edge(expr: Expr, side: Expr, edge: Expr) -> Expr:

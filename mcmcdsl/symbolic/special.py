@@ -154,14 +154,14 @@ Phi = function(
     "Phi",
     None,
     lambda x: [Exp(-(x**2) / 2) / math.sqrt(math.tau)],
-    sympy.Function("Phi"),
+    lambda x: (1 + sympy.erf(x / sympy.sqrt(2))) / 2,
     definition=lambda x: Erfc(-math.sqrt(0.5) * x) / 2,
 )
 LogPhi = function(
     "log_Phi",
     None,
     lambda x: [_log_phi_slope(x)],
-    lambda x: sympy.log(sympy.Function("Phi")(x)),
+    lambda x: sympy.log((1 + sympy.erf(x / sympy.sqrt(2))) / 2),
     definition=_log_phi,
 )
 

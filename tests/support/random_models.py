@@ -60,7 +60,7 @@ class _Writer:
 
     def recurrence(self):
         name, t = self.name("r"), self.name("N")
-        step = self.choice(_OF_TWO).format(f"sin({name}[{t} - 1])", self.scalar([t], 2))
+        step = self.choice(_OF_TWO).format(f"sin({name}[{t} - 1] / 4)", self.scalar([t], 2))
         text = f"let {name}[1] = {self.scalar([], 1)}\nlet {name}[{t}] = {step} for {t} in 2..N"
         self.arrays["N"].append(name)
         return text
@@ -68,7 +68,7 @@ class _Writer:
     def block(self):
         first, second, t = self.name("r"), self.name("r"), self.name("N")
         lines = [f"let {first}[1] = {self.scalar([], 1)}", f"for {t} in 1..N {{"]
-        lines.append(f"  let local = {self.scalar([t], 2)} + {first}[{t}]")
+        lines.append(f"  let local = {self.scalar([t], 2)} + {first}[{t}] / 4")
         lines.append(f"  let {second}[{t}] = {self.choice(_OF_ONE).format('sin(local)')}")
         lines.append(f"  let {first}[{t} + 1] = {second}[{t}] * cos(local) if {t} < N")
         lines.append(f"  loglik -local^2 / 9 if {self.fixed_condition([t])}")

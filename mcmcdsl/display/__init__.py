@@ -1,0 +1,1 @@
+"""A model as plain SymPy, for people to read and to do algebra with."""
