@@ -10,7 +10,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from benchmarks import ess, growth, hierarchy, local, spellings, startup, steps
+from benchmarks import ess, files, growth, hierarchy, local, log_z, memory, spellings, startup, steps
 from benchmarks.race import PEERS
 from benchmarks.report import failures, tell
 from benchmarks.settings import HERE, Settings
@@ -18,7 +18,7 @@ from mcmcdsl.errors import ConvergenceWarning
 
 TABLES = {
     each.__name__.rpartition(".")[2]: each
-    for each in (steps, ess, startup, growth, spellings, hierarchy, local)
+    for each in (steps, ess, startup, growth, memory, spellings, hierarchy, log_z, local, files)
 }
 
 

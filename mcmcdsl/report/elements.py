@@ -91,7 +91,8 @@ class Elements:
     def chosen(self, rows: Ints, most: int) -> list[Element]:
         """Of too many rows, a third are those that mixed worst, and the rest the first of each variable."""
         if len(rows) > most:
-            worst = rows[np.argsort(-self._badness()[rows], kind="stable")[: most // 3]]
+            badness = self._badness()[rows]
+            worst = rows[np.argsort(-badness, kind="stable")[: min(most // 3, np.count_nonzero(badness))]]
             positions = rows - np.repeat(self._starts[:-1], self._sizes)[rows]
             first = rows[np.argsort(positions, kind="stable")[:most]]
             rows = np.array(sorted(list(dict.fromkeys([*worst, *first]))[:most]))

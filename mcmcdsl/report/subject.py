@@ -1,13 +1,20 @@
 """What figures and the page are made from."""
 
+import math
+import warnings
 from typing import TYPE_CHECKING, NamedTuple
 
-from mcmcdsl.errors import ModelError
+import numpy as np
+
+from mcmcdsl.errors import ConvergenceWarning, ModelError
 from mcmcdsl.report.elements import Elements
 from mcmcdsl.target import Floats
 
 if TYPE_CHECKING:
     from mcmcdsl.fit import Fit
+
+_FEWEST_REPLICAS, _MOST_REPLICAS = 20, 1000
+_MOST_VALUES = 10_000_000  # in all replicas
 
 
 class NothingToShow(ModelError):
@@ -29,4 +36,14 @@ class Subject:
         self.elements = Elements(fit.run)
 
     def comparisons(self) -> list[Comparison]:
-        return []
+        if not (self.source and self.run.shape[1] and self.fit.model.observations.cells):
+            return []
+        chains = self.run.shape[0]
+        count = np.clip(_MOST_VALUES // self.fit.model.observations.cells, _FEWEST_REPLICAS, _MOST_REPLICAS)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the verdict says so
+            drawn = self.fit.predict(seed=self.run.seed, draws=math.ceil(count / chains))
+        return [
+            Comparison(name, observed.ravel(), drawn[name].reshape(-1, observed.size).astype(float))
+            for name, observed in drawn.observed.items()
+            if observed.size
+        ]

@@ -56,9 +56,7 @@ def page(fit: "Fit") -> str:
         parts = {name: part for name, make in makers.items() if (part := _attempted(make))}
     everything = np.arange(len(elements))
     script = _resource("replay.js")
-    environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
-    )
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.filters["count"] = "{:,}".format
     html = environment.from_string(_resource("page.html")).render(
         title=PurePath(source.name).name if source and source.name != "<model>" else "MCMC run",

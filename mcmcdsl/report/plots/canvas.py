@@ -31,10 +31,9 @@ def literal(text: str, most: int = 36) -> str:
 
 
 def grid(
-    count: int, columns: int = 3, height: float = 1.45, left: float = 0.7, right: float = 0.1
+    count: int, columns: int = 3, height: float = 1.45, left: float = 0.7, right: float = 0.2
 ) -> tuple[Figure, list[Axes]]:
     """Margins are fixed, in inches, since measuring the text would take longer than drawing it."""
-    columns = min(columns, max(2, count))
     rows, width, above, below = math.ceil(count / columns), WIDTH / columns, 0.3, 0.45
     total = rows * (above + height + below) + 0.25
     figure = Figure((WIDTH, total))
@@ -69,7 +68,7 @@ def without_y_axis(axes: Axes) -> None:
 
 def whole_ticks(*axes: Axis) -> None:
     for axis in axes:
-        axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        axis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
 def legend(figure: Figure, entries: dict[str, str]) -> None:
@@ -84,7 +83,7 @@ def panels(
     elements: Sequence[Element], draw: Callable[[Axes, Element], None], by_chain: bool = True
 ) -> Figure:
     """One for each element. Where there is nothing to draw, the panel says why."""
-    figure, all_axes = grid(len(elements), height=1.45 if len(elements) > 2 else 2.0)
+    figure, all_axes = grid(len(elements), 2, 2.0) if len(elements) in (1, 2, 4) else grid(len(elements))
     for axes, element in zip(all_axes, elements, strict=True):
         lost = element.draws.size - element.finite.size
         entitle(axes, element.name)

@@ -111,8 +111,7 @@ def _ladder(subject: Subject, _: Names) -> Figure:
 
 
 def _predictive(subject: Subject, names: Names) -> Figure:
-    drawn = subject.source and subject.run.shape[1]
-    comparisons = [each for each in subject.comparisons() if each.name in names or not names] if drawn else []
+    comparisons = [each for each in subject.comparisons() if each.name in names or not names]
     if not comparisons:
         raise NothingToShow("a predictive check needs draws, and a `likelihood` statement to compare with")
     return predictive(comparisons[:_MOST_ARRAYS])

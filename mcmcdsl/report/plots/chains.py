@@ -27,10 +27,12 @@ def trace(axes: Axes, element: Element) -> None:
     shown, whole = spaced(length, _MOST_POINTS), is_whole(element.finite)
     numbers = np.arange(1, length + 1)
     # Lines would cross the whole panel at each pass of a seam.
-    form = "." if element.variable.period or length < 3 else "-"
-    for draws, colour in zip(element.draws, CHAIN_COLOURS, strict=False):
-        style = {"drawstyle": "steps-mid" if whole else "default", "linewidth": 0.5, "markersize": 1.5}
-        axes.plot(numbers[shown], draws[shown], form, color=colour, alpha=0.65, rasterized=True, **style)
+    form = "." if element.variable.period or whole or length < 3 else "-"
+    chains = element.draws[: len(CHAIN_COLOURS), shown]
+    if whole:  # side by side, or the last chain would hide the others
+        chains = chains + 0.4 * (np.arange(len(chains))[:, None] - (len(chains) - 1) / 2) / len(chains)
+    for draws, colour in zip(chains, CHAIN_COLOURS, strict=False):
+        axes.plot(numbers[shown], draws, form, color=colour, alpha=0.65, lw=0.5, ms=1.5, rasterized=True)
     if "diverging" in element.run.stats:
         at = numbers[element.run.stats["diverging"].any(axis=0)]
         at = at[spaced(len(at), _MOST_POINTS)]

@@ -9,7 +9,7 @@ from mcmcdsl.runs.run import LadderSummary
 
 
 def ladder(summary: LadderSummary) -> Figure:
-    figure, (rungs, swaps) = canvas.grid(2, height=2.2)
+    figure, (rungs, swaps) = canvas.grid(2, columns=2, height=2.2)
     temperatures, rejections = np.array(summary.temperatures), np.array(summary.rejections)
     numbers = np.arange(1, len(temperatures) + 1)
     canvas.entitle(rungs, "Place of each rung on the path")

@@ -34,7 +34,7 @@ def marginal(axes: Axes, element: Element) -> None:
     axes.plot(ends, [level] * len(ends), color=INK, linewidth=1.6)
     axes.plot(median, level, "o", color=INK, markersize=4)
     axes.set_ylim(bottom=2 * level)
-    if outside := np.mean((values < edges[0]) | (values > edges[-1])):
+    if (outside := np.mean((values < edges[0]) | (values > edges[-1]))) > 0.001:
         axes.set_xlabel(f"{100 * outside:.2g}% lie beyond the axis", color=canvas.GREY, size=7.5)
     canvas.without_y_axis(axes)
 

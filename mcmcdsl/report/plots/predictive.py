@@ -55,7 +55,7 @@ def _counts(axes: Axes, observed: Floats, replicated: Floats) -> None:
 
 
 def _intervals(axes: Axes, observed: Floats, replicated: Floats) -> None:
-    low, median, high = np.quantile(replicated, [0.05, 0.5, 0.95], axis=0)
+    low, median, high = _quantiles(replicated)
     canvas.entitle(axes, f"{np.mean((low <= observed) & (observed <= high)):.0%} inside their 90% intervals")
     shown = canvas.spaced(len(observed), _MOST_INTERVALS)
     order = np.argsort(median)[shown]
@@ -66,11 +66,12 @@ def _intervals(axes: Axes, observed: Floats, replicated: Floats) -> None:
 
 def _calibration(axes: Axes, observed: Floats, replicated: Floats) -> None:
     """A yes or no is nearly always inside its interval, so like predictions are pooled."""
-    predicted = replicated.mean(axis=0)
-    groups = np.array_split(np.argsort(predicted), int(np.clip(len(observed) // 20, 1, 12)))
+    # Replicas that chose the groups would agree with them too well.
+    choosers, others = replicated[::2], replicated[len(replicated) > 1 :: 2]
+    groups = np.array_split(np.argsort(choosers.mean(axis=0)), int(np.clip(len(observed) // 20, 1, 12)))
     at, seen, drawn = (
         np.stack([each[..., group].mean(axis=-1) for group in groups], axis=-1)
-        for each in (predicted, observed, replicated)
+        for each in (others.mean(axis=0), observed, others)
     )
     canvas.entitle(axes, "Calibration")
     _against_intervals(axes, at, seen, drawn)
@@ -78,10 +79,15 @@ def _calibration(axes: Axes, observed: Floats, replicated: Floats) -> None:
 
 
 def _against_intervals(axes: Axes, at: Floats, observed: Floats, replicated: Floats) -> None:
-    low, median, high = np.quantile(replicated, [0.05, 0.5, 0.95], axis=0)
+    low, median, high = _quantiles(replicated)
     width = float(np.clip(200 / len(at), 1.2, 9))
     axes.vlines(at, low, high, color=PALE, linewidth=width)
     axes.plot(at, median, "_", color=BLUE, markersize=width, markeredgewidth=0.8)
     inside = (low <= observed) & (observed <= high)
     for which, colour in ((inside, INK), (~inside, RED)):
         axes.plot(at[which], observed[which], "o", color=colour, markersize=1.8 + width / 4, clip_on=False)
+
+
+def _quantiles(replicated: Floats) -> Floats:
+    """At Weibull's positions, which hold a further replica 90% of the time, however few there are."""
+    return np.asarray(np.quantile(replicated, [0.05, 0.5, 0.95], axis=0, method="weibull"))
