@@ -1,7 +1,6 @@
 """How costs grow with rows and with parameters. Each size runs in a new process, from a CSV file."""
 
 import math
-import re
 import time
 import uuid
 from concurrent.futures import ProcessPoolExecutor
@@ -14,7 +13,7 @@ from warnings import simplefilter
 import numpy as np
 
 import mcmcdsl
-from benchmarks.measure import gradient_seconds, pin
+from benchmarks.measure import gradient_seconds, megabytes, pin
 from benchmarks.report import figure, row, start_table, verdict
 from benchmarks.settings import Settings
 from mcmcdsl.build import Build
@@ -135,14 +134,14 @@ def _costs(text: str, table: Path, limit: float) -> Costs:
     with TemporaryDirectory() as folder:
         fit.save(Path(folder, "run.nc"))
         saved = time.perf_counter()
-    peak_kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    peak = megabytes("VmHWM")
     compiling = parsed - start + model.compiled.compile_seconds
     reading = bound - parsed - compiled_before_run
     diagnostics = summarised - bound - (sum(fit.run.seconds.values()) - compiled_before_run)
     return Costs(
         parameters=model.compiled.own_size,
         gradient=gradient_seconds(model),
-        megabytes=int(peak_kilobytes) / 1024,
+        megabytes=peak,
         compiling=compiling,
         total=saved - start,
         chores=(reading, diagnostics, saved - summarised),

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -32,6 +33,11 @@ def pin(cores: int, process: int | str = "self") -> None:
             os.sched_setaffinity(int(thread.name), _CPUS[:cores])
         except ProcessLookupError:  # the thread has just ended
             continue
+
+
+def megabytes(counter: str) -> float:
+    """Of this process: "VmRSS" is its memory now, and "VmHWM" the most so far."""
+    return int(re.findall(rf"{counter}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
 @dataclass(frozen=True)

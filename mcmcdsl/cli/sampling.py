@@ -1,16 +1,17 @@
 """The commands that make and read runs."""
 
+import os
 import warnings
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
 from mcmcdsl.cli.options import all_option, json_option, load_model, model_options, seed_option
 from mcmcdsl.cli.streams import INTERRUPTED, REFUSED, UNTRUSTED, show, show_json, tell, tell_list
-from mcmcdsl.errors import ConvergenceWarning, UserError
+from mcmcdsl.errors import ConvergenceWarning, ModelError, UserError
 
 if TYPE_CHECKING:
     from mcmcdsl.fit import Fit
@@ -74,9 +75,20 @@ def sample(
 @click.command()
 @click.argument("path", metavar="RUN")
 @click.option("--expect", metavar="EXPR", multiple=True, help="Add a quantity, such as 'mu > 0'. Repeatable.")
+@click.option("--mean", metavar="NAME=FILE", multiple=True, help="Save a mean as .npy, .csv or a picture.")
+@click.option("--sd", metavar="NAME=FILE", multiple=True, help="Save an sd likewise. Both are repeatable.")
+@click.option("--force", is_flag=True, help="Replace such a file if it exists.")
 @all_option
 @json_option
-def summary(path: str, expect: tuple[str, ...], everything: bool, as_json: bool) -> int:
+def summary(
+    path: str,
+    expect: tuple[str, ...],
+    mean: tuple[str, ...],
+    sd: tuple[str, ...],
+    force: bool,
+    everything: bool,
+    as_json: bool,
+) -> int:
     """Print the summary of a saved run."""
     from mcmcdsl.opening import open_run
 
@@ -84,7 +96,26 @@ def summary(path: str, expect: tuple[str, ...], everything: bool, as_json: bool)
     for expression in expect:
         fit = fit.with_quantity(expression)
     fit.output = Path(path)
+    _save_fields(fit, {"mean": mean, "sd": sd}, force)
     return _report(fit, everything, as_json)
+
+
+def _save_fields(fit: "Fit", requests: dict[Literal["mean", "sd"], tuple[str, ...]], force: bool) -> None:
+    from mcmcdsl.storage.fields import FieldFile
+
+    files, taken = [], {os.path.realpath(fit.output or "")}
+    for statistic, given in requests.items():
+        for name, _, path in (each.partition("=") for each in given):
+            if not path:
+                raise ModelError(
+                    f"--{statistic} takes NAME=FILE", fix=f"Write --{statistic} x={statistic}.png."
+                )
+            if os.path.realpath(path) in taken:
+                raise ModelError(f"{path} is named twice", fix="Give each file a name of its own.")
+            taken.add(os.path.realpath(path))
+            files.append(FieldFile(fit.run, name.strip(), statistic, path, force))
+    for file in files:
+        tell(f"Saved {file.write()}{file.shades}")
 
 
 def _save(fit: "Fit", destination: "Destination") -> bool:

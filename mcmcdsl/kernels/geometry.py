@@ -17,6 +17,7 @@ DENSE_LIMIT = 100  # for a metric from draws alone, or from probes
 _ROUNDING = 1e-13
 _MOST_DIRECTIONS = 200
 _ALWAYS_DENSE = 16
+_ALWAYS_DIAGONAL = 50_000  # among so many, a few directions are not worth the memory to find them
 _FEWEST_DRAWS = 10
 _DIRECTIONS_PER_GRADIENT = 100  # about this many cost as much to apply as a gradient does
 _NOISE = 0.6
@@ -24,8 +25,11 @@ _NOISE = 0.6
 
 def agreement(geometry: Geometry, x: Floats, g: Floats) -> Floats:
     """How close whitened x is to -g in each coordinate: from 0, up to 1 for the normal of this geometry."""
-    x, g = geometry.whiten_moves(x), geometry.whiten_gradients(g)
-    return np.fmax(-2 * (x * g).sum(axis=0) / (x * x + g * g).sum(axis=0), 0)  # type: ignore[no-any-return]
+    scales = geometry.scales  # they can be applied to the sums, which spares an image two copies
+    if len(geometry.stretches):
+        x, g, scales = geometry.whiten_moves(x), geometry.whiten_gradients(g), np.ones(1)
+    squares = (spread(x) / scales) ** 2 + (spread(g) * scales) ** 2
+    return np.fmax(-2 * np.einsum("ij,ij->j", x, g) / (len(x) * squares), 0)  # type: ignore[no-any-return]
 
 
 def widened(geometry: Geometry, fit: Floats) -> Geometry:
@@ -47,7 +51,7 @@ def fit_scales(x: Floats, g: Floats, previous: Floats, reach: float, periods: Fl
 def fit_geometry(x: Floats, g: Floats, scales: Floats) -> Geometry:
     """Adds to `scales` the directions that are worth their cost: none, a few or all."""
     count, dim = x.shape
-    if dim == 1 or count < _FEWEST_DRAWS:
+    if not 1 < dim < _ALWAYS_DIAGONAL or count < _FEWEST_DRAWS:
         return Geometry(scales)
     x, g = x / scales, g * scales
     if dim <= _MOST_DIRECTIONS and _looks_diagonal(x, g):

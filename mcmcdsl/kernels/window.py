@@ -39,7 +39,8 @@ class Window:
             radii = self.periods[circular] / math.tau
             phases = np.exp(1j * values[:, circular] / radii)
             values[:, circular] = radii * np.angle(phases * phases.sum(axis=0).conj())
-        return centred(values)
+        values -= values.sum(axis=0) / len(values)
+        return values
 
     @property
     def level(self) -> float:

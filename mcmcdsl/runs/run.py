@@ -15,6 +15,7 @@ class Moments:
 
     mean: Floats
     sd: Floats
+    sample: Floats | None = None  # of a field: a few draws from all along the run, (chain, draw, *shape)
 
 
 class LogZ(NamedTuple):

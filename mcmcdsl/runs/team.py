@@ -27,7 +27,11 @@ class Team:
         self.deadline = math.inf  # on the clock of time.perf_counter
 
     def run(
-        self, task: Callable[[Item], bool | None], items: Iterable[Item], tick: Callable[[], None]
+        self,
+        task: Callable[[Item], bool | None],
+        items: Iterable[Item],
+        tick: Callable[[], None],
+        cores: int | None = None,
     ) -> None:
         """Applies `task` to each item, and again, in turn with the others, while it returns True."""
         waiting = deque(items)
@@ -50,7 +54,7 @@ class Team:
         # Events, since an interrupted Thread.join can mark a running thread as ended.
         workers: list[threading.Event] = []
         try:
-            for _ in range(min(self.cores, len(waiting))):
+            for _ in range(min(cores or self.cores, len(waiting))):
                 finished = threading.Event()
                 threading.Thread(target=work, args=(finished,), daemon=True).start()
                 workers.append(finished)

@@ -11,6 +11,7 @@ from mcmcdsl.native.precompiled import native
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.run import Moments
+from mcmcdsl.runs.snapshots import Snapshots
 from mcmcdsl.runs.team import Stopped
 from mcmcdsl.target import CompiledTarget, Floats, Ints, Variable
 
@@ -67,7 +68,7 @@ class Layout:
     @property
     def notes(self) -> list[str]:
         return [
-            f"`{each.name}` is too large to keep, so it gets a running mean and sd."
+            f"`{each.name}` is too large to keep, so it gets a running mean and sd, and a thinned sample."
             for each in self.too_large
         ]
 
@@ -80,6 +81,8 @@ class Trace:
         self.islands: Floats | None = None  # (chain, draw), where draws come in independent groups
         self._blocks = [max(1, 10_000 // (thin * chains[0].state.size))] * len(chains)
         self._recorders = [_new_recorder(chain, layout) for chain in chains]
+        fields = [variable for variable in layout.averaged if variable.size > _SMALL_VARIABLE]
+        self._snapshots = Snapshots(fields, len(chains), thin)
 
     @property
     def length(self) -> int:
@@ -101,11 +104,12 @@ class Trace:
     def fill_block(self, chain: Chain) -> bool:
         """Runs a chain for a moment, so that all stay level. True while it has more to do."""
         k, start = chain.number, time.perf_counter()
-        out = self.rows[k, self.filled[k] :][: self._blocks[k]]
+        out = self.rows[k, self.filled[k] :][: self._snapshots.shortened(k, self._blocks[k], self.thin)]
         written = native(record_draws)(chain.cycle, self._recorders[k], out, len(out), self.thin)
         self.filled[k] += written
         if written < len(out):
             raise Stopped
+        self._snapshots.advance(k, written * self.thin, self._recorders[k].values)
         self._blocks[k] = max(1, int(written * _BLOCK_SECONDS / (time.perf_counter() - start + 1e-6)))
         return self.filled[k] < self.rows.shape[1]
 
@@ -134,11 +138,13 @@ class Trace:
             mean = means[0] + counts @ (means - means[0]) / counts.sum()
             squares = sum(recorder.squares for recorder in self._recorders) + counts @ (means - mean) ** 2
             sd = np.sqrt(squares / (counts.sum() - 1)) if counts.sum() > 1 else np.full_like(mean, np.nan)
-        found, start = {}, 0
+        found, start, samples = {}, 0, self._snapshots.draws()
         for variable in self.layout.averaged:
             part = slice(start, start + variable.size)
             found[variable.name] = Moments(
-                mean[part].reshape(variable.shape), sd[part].reshape(variable.shape)
+                mean[part].reshape(variable.shape),
+                sd[part].reshape(variable.shape),
+                samples.get(variable.name),
             )
             start += variable.size
         return found

@@ -36,6 +36,10 @@ class Destination:
             raise ModelError(f"cannot save a report as {path}: the name must end in .html")
         return cls(Path(path), force)._writable(numbered)
 
+    @classmethod
+    def of_field(cls, path: PathLike, force: bool = False) -> "Destination":
+        return cls(Path(path), force)._writable(numbered=False)
+
     def _writable(self, numbered: bool) -> "Destination":
         with self._partial():
             if self.path.exists() and not numbered:
@@ -72,8 +76,11 @@ class Destination:
             return self._finish(partial, file)
 
     def write_text(self, text: str) -> Path:
+        return self.write_bytes(text.encode(errors="replace"))
+
+    def write_bytes(self, content: bytes) -> Path:
         with self._partial() as (partial, file):
-            file.write(text.encode(errors="replace"))
+            file.write(content)
             return self._finish(partial, file)
 
     def _finish(self, partial: Path, file: BinaryIO) -> Path:

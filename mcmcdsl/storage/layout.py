@@ -83,6 +83,7 @@ def datasets(run: Run, origin: Origin | None) -> dict[str, Dataset]:
     """The groups that have something in them."""
     posterior, stats = Dataset.of(run.draws), Dataset.of(run.stats)
     means, sds = Dataset.of(run.moments), Dataset.of(run.moments)
+    samples = {name: each.sample for name, each in run.moments.items() if each.sample is not None}
     for variable in run.variables:
         if variable.name in run.draws:
             posterior.add(variable.name, typed(run.draws[variable.name], variable.integer), variable.axes)
@@ -101,5 +102,8 @@ def datasets(run: Run, origin: Origin | None) -> dict[str, Dataset]:
         "constant_data": data,
         "posterior_mean": means,
         "posterior_sd": sds,
+        "posterior_thinned": dataset_of(
+            {each: samples[each.name] for each in run.variables if each.name in samples}
+        ),
     }
     return {name: dataset for name, dataset in groups.items() if dataset.arrays}

@@ -123,11 +123,11 @@ def read(path: Path) -> tuple[Run, Origin]:
             entries = manifest["arrays"].get(group, {}).items()
             return {key: _read_array(root[group][entry["name"]], entry["checksum"]) for key, entry in entries}
 
-        sds = arrays("posterior_sd")
+        means, sds, samples = map(arrays, ("posterior_mean", "posterior_sd", "posterior_thinned"))
         run = Run(
             variables=tuple(map(_variable, manifest["variables"])),
             draws=arrays("posterior"),
-            moments={name: Moments(mean, sds[name]) for name, mean in arrays("posterior_mean").items()},
+            moments={name: Moments(mean, sds[name], samples.get(name)) for name, mean in means.items()},
             stats=arrays("sample_stats"),
             last=arrays("chain_state")["last"],
             log_z=LogZ(**manifest["log_z"]) if manifest.get("log_z") else None,

@@ -16,6 +16,7 @@ from mcmcdsl.runs.warmup.with_gradients import learn_with_gradients
 
 _BURN_IN = 500
 _TIME_SHARE = 1 / 3  # of what is left of a time limit
+_COORDINATES_AT_ONCE = 500_000  # a chain that is warming up takes about a kilobyte for each
 _NEAR_OVERFLOW = 1e100
 
 
@@ -23,7 +24,8 @@ def warm_up(
     chains: list[Chain], options: SampleOptions, care: Care, team: Team, report: Callable[[Progress], None]
 ) -> list[str]:
     """Returns notes on what it did."""
-    seconds = (team.deadline - time.perf_counter()) * _TIME_SHARE * min(1, team.cores / len(chains))
+    cores = min(team.cores, max(2, _COORDINATES_AT_ONCE // chains[0].state.size))
+    seconds = (team.deadline - time.perf_counter()) * _TIME_SHARE * min(1, cores / len(chains))
 
     def run(these: list[Chain]) -> list[Pilot]:
         pilots = [Pilot(chain, options, care, seconds) for chain in these]
@@ -32,7 +34,7 @@ def warm_up(
             done = sum(pilot.iterations for pilot in pilots) / len(pilots)
             report(Progress("warmup", done / options.warmup if options.warmup else None))
 
-        team.run(_warm_up_chain, pilots, tick)
+        team.run(_warm_up_chain, pilots, tick, cores)
         return pilots
 
     best, stranded = _find_stranded(run(chains))
