@@ -84,11 +84,19 @@ def _blurred_scene(random: Generator) -> Data:
     return {"box": box, "y": random.normal(convolve(scene, box, mode="wrap"), 0.02)}
 
 
+def _line(random: Generator) -> Data:
+    x = random.normal(size=(100, 10)) + 0.5 * random.normal(size=(100, 1))
+    return {"X": x, "y": random.normal(x @ random.normal(size=10))}
+
+
 _SIMULATED: dict[str, Callable[[Generator], Data]] = {
     "negative_binomial": _negative_binomial,
     "volatility": _volatility,
     "slopes": _slopes,
     "crossed": _crossed,
+    "evidence_line": _line,
+    "evidence_wells": lambda _: {},
+    "evidence_modes": lambda random: {"centre": random.uniform(-40, 40, (40, 2))},
     "banana": lambda _: {},
     "lj13": _icosahedron,
     "deblur": _blurred_scene,

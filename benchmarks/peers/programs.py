@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from smc import blackjax_smc, pymc_smc
 
 Program = tuple[Callable[..., Any], float]
 
@@ -172,4 +173,6 @@ def blackjax(job: Job) -> Program:
     return paces, 0
 
 
-PROGRAMS = {program.__name__: program for program in (stan, nutpie, numpyro, blackjax)}
+PROGRAMS = {
+    program.__name__: program for program in (stan, nutpie, numpyro, blackjax, pymc_smc, blackjax_smc)
+}

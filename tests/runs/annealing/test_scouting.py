@@ -1,0 +1,58 @@
+"""When `auto` changes to pt. Means are compared within 5 errors: a false alarm in a million each."""
+
+import numpy as np
+import pytest
+from annealed import KNOWN
+
+import mcmcdsl
+from mcmcdsl.resources import models_folder
+
+
+@pytest.mark.parametrize("chains", [1, 4])
+@pytest.mark.parametrize("name", ["double_well", "ising", "periodic"])
+def test_separate_modes_are_weighed(name, chains):
+    model = mcmcdsl.compile(KNOWN[name].text)
+    for seed in range(3):
+        run = model.sample(seed=seed, chains=chains).run
+        assert run.sampler == "pt" and run.converged
+        assert abs(run.diagnostics["f"].mean[0] - KNOWN[name].mean) < 5 * run.diagnostics["f"].mcse[0]
+
+
+@pytest.mark.parametrize("step", ["0", "0.1 * floor(x)"])
+def test_a_mode_is_found_that_no_chain_starts_in(step):
+    text = f"param x\nenergy U = 25 * (x^2 - 1)^2 + {step}\ninit x = 1"
+    assert mcmcdsl.compile(text).sample(seed=1).run.sampler == "pt"
+
+
+def test_forty_gaussians_get_their_weights():
+    fit = mcmcdsl.load(models_folder() / "forty_gaussians.model").sample(seed=1)
+    found = fit.run.diagnostics["share"]
+    assert np.all(abs(found.mean - np.arange(13, 53) / 1300) < 5 * found.mcse)
+    assert abs(fit.log_z.value) < 5 * fit.log_z.error
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "prior x ~ StudentT(3, 0, 1)",
+        "param x, y\nenergy U = x^2 / 200 + (y + 0.03 * x^2 - 3)^2 / 2",
+        "param s: {-1, 1}[20]\nenergy U = -0.3 * sum(s[i] * s[i + 1] for i in 1..19)",
+        "param x\nenergy U = 25 * (x^2 - 1)^2 + 10 * x",
+        KNOWN["hierarchy"].text,
+    ],
+)
+def test_one_mode_that_matters_needs_no_tempering(text):
+    model = mcmcdsl.compile(text)
+    assert all(model.sample(seed=seed).run.sampler != "pt" for seed in range(5))
+
+
+def test_chains_leave_a_mode_of_negligible_mass():
+    fit = mcmcdsl.compile("param x\nenergy U = 25 * (x^2 - 1)^2 + 10 * x\ninit x = 1").sample(seed=1)
+    assert fit.run.sampler == "nuts" and fit["x"].max() < 0
+
+
+def test_a_mixture_needs_no_start():
+    model = mcmcdsl.load(models_folder() / "mixture.model")
+    for seed in range(5):
+        fit = model.sample(seed=seed)
+        assert fit.run.sampler == "nuts" and abs(fit.mean("centre")[1] - 21) < 1
