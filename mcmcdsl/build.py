@@ -53,6 +53,8 @@ class Build:
         try:
             try:
                 yield
+            except MemoryError:
+                raise ModelError("there is not enough memory for the model's arrays", Span(1, 1)) from None
             except RecursionError:
                 cause = "the model's expressions nest past the limit"
                 raise ModelError(cause, Span(1, 1), "Name some of their parts with `let`.") from None

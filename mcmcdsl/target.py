@@ -18,7 +18,7 @@ a state or gives NaN.
 | `own_gradient`  | own  | `own_size` derivatives | the same                                            |
 | `constrain`     | free | own                    |                                                     |
 | `unconstrain`   | own  | free                   |                                                     |
-| `record`        | free | `record_size` values   |                                                     |
+| `record`        | free | `record_size` values   | (the state must have positive density)              |
 | `own_record`    | own  | `record_size` values   |                                                     |
 | `initialise`    | free | free                   | `a`, with the model's `init` statements applied     |
 | `draw_prior`    | free | free                   | `a`, with each element that has a prior drawn anew  |

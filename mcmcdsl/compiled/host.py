@@ -48,6 +48,7 @@ class Host:
         self.data = data
         self.scratch: dict[str, int] = {}  # the length of each array that a chain needs its own of
         self.notes: dict[tuple[str, str], list[float]] = {}
+        self._elements = 0
         self._sources: dict[Element, list[Element]] = {}
         self._defined_at: dict[Element, Span] = {}
 
@@ -83,6 +84,10 @@ class Host:
         return None
 
     def _allocate(self, request: Allocate, count: int) -> Floats | None:
+        self._elements += count
+        if self._elements > MAX_ELEMENTS:
+            cause = f"with `{request.label}`, the arrays are past the limit of {MAX_ELEMENTS:,} elements"
+            raise ModelError(cause, request.span)
         if request.private:
             self.scratch[request.key] = count
             return None

@@ -46,12 +46,18 @@ def _factor(columns: Floats, height: int) -> Floats:
     return factor
 
 
-def passes_by_element(reads: Floats, count: int, width: int, elements: int) -> tuple[Floats, Floats]:
-    """Sorts rows of (element, loop indexes), drops repeats, and says how many come before each element's."""
+def rows_by_element(
+    reads: Floats, count: int, width: int, elements: int, distinct: int
+) -> tuple[Floats, Floats]:
+    """Sorts rows by the element in their first column, and says how many come before each element's.
+
+    That column is then dropped.
+    """
     rows = reads[: count * width].reshape(count, width)
     rows = rows[np.argsort(rows[:, 0], kind="stable")]  # a pass's reads of one element stay together
-    rows = rows[np.diff(rows, axis=0, prepend=np.nan).any(axis=1)]
-    return np.searchsorted(rows[:, 0], np.arange(elements + 1)).astype(np.float64), rows
+    if distinct:
+        rows = rows[np.diff(rows, axis=0, prepend=np.nan).any(axis=1)]
+    return np.searchsorted(rows[:, 0], np.arange(elements + 1)).astype(np.float64), rows[:, 1:]
 
 
 def distinct_rows(table: Floats, width: int, rows: int, keys: int) -> tuple[Floats, Floats]:

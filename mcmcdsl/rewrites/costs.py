@@ -3,8 +3,8 @@
 from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import Reduction
-from mcmcdsl.symbolic.trees import nodes
+from mcmcdsl.symbolic.nodes import Index, Reduction
+from mcmcdsl.symbolic.trees import facts, nodes, varies
 
 _CHEAP = (
     *f.TRUTH_VALUES, f.Abs, f.Max, f.Min, f.Floor, f.Ceil, f.Round, f.Sign,
@@ -14,6 +14,15 @@ _CHEAP = (
 
 def is_slow_function(node: Expr) -> bool:
     return isinstance(node, f.Function) and not isinstance(node, _CHEAP)
+
+
+def has_slow_function(body: Expr, index: Index) -> bool:
+    """Whether a loop evaluates one on each of its own passes."""
+    free = facts(body).indices
+    return any(
+        is_slow_function(node) and varies(node) and index in facts(node).indices <= free
+        for node in nodes(body)
+    )
 
 
 def is_costly(expr: Expr) -> bool:

@@ -8,7 +8,7 @@ import sympy
 from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import Array, Index, Read
+from mcmcdsl.symbolic.nodes import Array, Index, Read, Reduction
 from mcmcdsl.symbolic.procedure import Procedure, is_output
 from mcmcdsl.symbolic.special import Phi
 from mcmcdsl.symbolic.statements import (
@@ -16,6 +16,7 @@ from mcmcdsl.symbolic.statements import (
     Define,
     Loop,
     arrays_written,
+    is_recurrence,
     leaves,
     map_expressions,
     walk,
@@ -35,7 +36,8 @@ def prune(procedure: Procedure) -> Procedure:
 
 
 def inline(procedure: Procedure) -> Procedure:
-    return _inlined(procedure, _pays)
+    repeated = _read_repeatedly(procedure)
+    return _inlined(procedure, lambda value, uses: _pays(value, uses, repeated))
 
 
 def inline_all(procedure: Procedure) -> Procedure:
@@ -48,7 +50,7 @@ def _inlined(procedure: Procedure, pays: Callable[[Expr, list[Read]], bool]) -> 
     writers = Counter(array for leaf in leaves(procedure.body) for array in leaf.written())
     pinned = {read.array for leaf in leaves(procedure.body) if isinstance(leaf, Call) for read in leaf.inputs}
     uses: dict[Array, list[Read]] = {}
-    for expr in [procedure.result, *(e for _, each in walk(procedure.body) for e in each.expressions())]:
+    for expr in _expressions(procedure):
         for node in nodes(expr):
             if isinstance(node, Read):
                 uses.setdefault(node.array, []).append(node)
@@ -62,7 +64,7 @@ def _inlined(procedure: Procedure, pays: Callable[[Expr, list[Read]], bool]) -> 
 
     expand_reads = bottom_up(expanded)
     for statement in procedure.body:
-        written = arrays_written([statement])
+        written = arrays_written([statement]) if is_recurrence(statement) else set()
         for frames, leaf in walk([statement]):
             if type(leaf) is not Define or is_output(array := leaf.target.array) or array in pinned:
                 continue
@@ -76,7 +78,29 @@ def _inlined(procedure: Procedure, pays: Callable[[Expr, list[Read]], bool]) -> 
     return prune(replace(procedure, body=body, result=expand_reads(procedure.result)))
 
 
-def _pays(value: Expr, uses: list[Read]) -> bool:
+def _read_repeatedly(procedure: Procedure) -> set[Read]:
+    """The reads in one loop of a nest that stand inside another as well."""
+    parts = (node for expr in _expressions(procedure) for node in nodes(expr))
+    sums = [
+        node
+        for node in parts
+        if isinstance(node, Reduction) and (facts(node).indices or facts(node.args[0]).reduces)
+    ]
+    return {
+        read
+        for total in sums
+        for read in nodes(total.args[0])
+        if isinstance(read, Read)
+        and facts(read).indices
+        and not facts(read).indices >= {total.args[1], *facts(total).indices}
+    }
+
+
+def _expressions(procedure: Procedure) -> list[Expr]:
+    return [procedure.result, *(expr for _, each in walk(procedure.body) for expr in each.expressions())]
+
+
+def _pays(value: Expr, uses: list[Read], repeated: set[Read]) -> bool:
     known = facts(value)
     if known.random or known.size > _LARGEST or known.depth > DEEPEST:
         return False
@@ -86,7 +110,9 @@ def _pays(value: Expr, uses: list[Read]) -> bool:
     if isinstance(value, f.Logistic | Phi) and known.size <= _LARGEST_SHARED:
         return True  # their logs are stable only when the formula is in sight
     in_loops = [use for use in uses if facts(use).indices]
-    if not all(_is_in_step(index) for use in in_loops for index in use.indices):
+    if not repeated.isdisjoint(uses) or not all(
+        _is_in_step(index) for use in in_loops for index in use.indices
+    ):
         return False
     if len(uses) == 1 or (shareable and len(in_loops) <= 1):
         return True

@@ -6,8 +6,10 @@ from mcmcdsl.rewrites.borders import peel_borders
 from mcmcdsl.rewrites.copies import drop_copies
 from mcmcdsl.rewrites.cutoffs import use_cells
 from mcmcdsl.rewrites.forward import rescale_forward
+from mcmcdsl.rewrites.fusion import fuse_sums
 from mcmcdsl.rewrites.gaussian import reduce_gaussian
 from mcmcdsl.rewrites.inline import inline, prune
+from mcmcdsl.rewrites.interchange import interchange
 from mcmcdsl.rewrites.repeats import merge_repeats
 from mcmcdsl.rewrites.stable import stabilise
 from mcmcdsl.rewrites.sums import split_sums
@@ -20,10 +22,12 @@ Rewrite = Callable[[Procedure], Procedure]
 ALGEBRA: tuple[Rewrite, ...] = (inline, unroll, stabilise)
 ALL: tuple[Rewrite, ...] = (
     inline,
+    fuse_sums,
     rescale_forward,
     unroll,
     stabilise,
     use_cells,
+    interchange,
     split_sums,
     reduce_gaussian,
     merge_repeats,

@@ -9,14 +9,14 @@ import sympy
 from sympy import Expr
 
 from mcmcdsl.requests import Compute
-from mcmcdsl.rewrites.costs import is_slow_function
+from mcmcdsl.rewrites.costs import has_slow_function
 from mcmcdsl.rewrites.sums import map_summed
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import ONE, Array, Index, Select, Sum
 from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.ranges import extent
 from mcmcdsl.symbolic.statements import Ask, Define, Loop, Statement
-from mcmcdsl.symbolic.trees import facts, is_integral, linear, nodes, rebuilt, varies
+from mcmcdsl.symbolic.trees import facts, is_integral, linear, rebuilt, varies
 
 _MOST_KEYS = 8
 _FEWEST_ROWS = 32
@@ -50,10 +50,6 @@ def _keys(expr: Expr, row: Index) -> list[Expr]:
     return list(found)
 
 
-def _is_costly_in(expr: Expr, row: Index) -> bool:
-    return any(row in facts(node).indices and varies(node) and is_slow_function(node) for node in nodes(expr))
-
-
 def _merged(total: Sum, setup: list[Statement]) -> Expr:
     body, row, first, last = total.args
     count = extent(first, last)
@@ -64,7 +60,9 @@ def _merged(total: Sum, setup: list[Statement]) -> Expr:
     for term in sympy.Add.make_args(body):
         keys = _keys(_weighted(term, row)[1], row)
         # Counts and group numbers repeat far more often alone than beside the other columns.
-        apart = len(keys) == 1 and len(every_key) > 1 and is_integral(keys[0]) and _is_costly_in(term, row)
+        apart = (
+            len(keys) == 1 and len(every_key) > 1 and is_integral(keys[0]) and has_slow_function(term, row)
+        )
         groups.setdefault(frozenset(keys) if apart and facts(keys[0]).arrays else None, []).append(term)
     rows = Loop([], row, first, last)
     return sympy.Add(*(_either_form(terms, rows, setup) for terms in groups.values()))
@@ -77,7 +75,7 @@ def _either_form(terms: list[Expr], rows: Loop, setup: list[Statement]) -> Expr:
     keys = list(dict.fromkeys(key for part in parts for key in _keys(part, row)))
     if not 0 < len(keys) <= _MOST_KEYS or not all(facts(key).arrays for key in keys):
         return plain
-    if not any(_is_costly_in(part, row) for part in parts):
+    if not any(has_slow_function(part, row) for part in parts):
         return plain
     summed = list(dict.fromkeys(weights))
     columns = Array("columns", (ONE * (len(keys) + len(summed)), extent(rows.first, rows.last)))

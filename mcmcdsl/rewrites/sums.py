@@ -9,6 +9,7 @@ from dataclasses import replace
 import sympy
 from sympy import Expr
 
+from mcmcdsl.rewrites.costs import has_slow_function
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import INF, ONE, Index, Read, Reduction, Select, Sum
 from mcmcdsl.symbolic.procedure import TEMPERATURE, Procedure
@@ -129,7 +130,7 @@ def _of_sum(total: Sum) -> list[Expr]:
             apart.append(
                 statistic * steady if occupied and moving == 1 else Select(statistic, statistic * steady, 0)
             )
-        elif _is_square(moving):
+        elif _is_square(moving) and not has_slow_function(moving, index):
             apart.append(_scaled(steady, Sum(moving, index, first, last)))
         else:
             together.append(term)
@@ -148,7 +149,7 @@ def _scaled(factor: Expr, total: Expr) -> Expr:
 
 
 def _is_square(expr: Expr) -> bool:
-    """A squared residual with no costly part to share with the other terms."""
+    """A squared residual, which is worth a sum of its own unless it has a costly part to share."""
     if isinstance(expr, Select):
         return _is_square(expr.args[1])
     moving = [factor for factor in sympy.Mul.make_args(expr) if varies(factor)]

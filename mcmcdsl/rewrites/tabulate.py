@@ -10,7 +10,7 @@ from math import prod
 
 from sympy import Expr
 
-from mcmcdsl.rewrites.costs import is_costly, is_slow_function
+from mcmcdsl.rewrites.costs import has_slow_function, is_costly, is_slow_function
 from mcmcdsl.symbolic.functions import Not
 from mcmcdsl.symbolic.nodes import ONE, Array, Index, Least, Read, Reduction, Select, Sum
 from mcmcdsl.symbolic.procedure import Procedure
@@ -22,8 +22,8 @@ from mcmcdsl.symbolic.statements import (
     Nest,
     Statement,
     When,
-    arrays_read,
     arrays_written,
+    is_recurrence,
     nested,
 )
 from mcmcdsl.symbolic.trees import facts, is_integral, linear, nodes, rebuilt, varies
@@ -39,17 +39,6 @@ def tabulate(procedure: Procedure) -> Procedure:
     setup = _Tables(has_setup=False).statements([*procedure.setup, *tables.setup])
     changed = replace(procedure, body=[*body, *tables.pending], result=result, setup=setup)
     return changed.noting("work on data alone is done once") if tables.setup else changed
-
-
-def _has_slow_function(expr: Expr, index: Index) -> bool:
-    """Whether a loop over the index gains much from vectorising."""
-    return any(
-        is_slow_function(node)
-        and varies(node)
-        and index in facts(node).indices
-        and facts(node).indices <= facts(expr).indices
-        for node in nodes(expr)
-    )
 
 
 def _is_contiguous(read: Read, index: Index) -> bool:
@@ -74,7 +63,7 @@ class _Tables:
         result: list[Statement] = []
         for statement in statements:
             self.in_progress = arrays_written([statement])
-            self.sequential = self.has_setup and not self.in_progress.isdisjoint(arrays_read([statement]))
+            self.sequential = self.has_setup and is_recurrence(statement)
             changed = self._statement(statement, ())
             result += [*self.pending, changed]
             self.pending = []
@@ -96,7 +85,7 @@ class _Tables:
         return statement.mapped(lambda expr: self.rewritten(expr, loops))
 
     def _note_speed(self, body: Expr, index: Index) -> None:
-        if self.has_setup and _has_slow_function(body, index):
+        if self.has_setup and has_slow_function(body, index):
             self.slow.add(index)
 
     def rewritten(self, expr: Expr, loops: Loops) -> Expr:
@@ -177,7 +166,8 @@ class _Tables:
             return None
         if self.sequential and own[0] is loops[0] and bounded and is_slow_function(node):
             return own
-        blocks = isinstance(node, Reduction) or (isinstance(node, Read) and scattered)
+        quick_sum = isinstance(node, Reduction) and not has_slow_function(*node.args[:2])
+        blocks = quick_sum or (isinstance(node, Read) and scattered)
         return own if blocks and innermost in self.slow and len(loops) == 1 else None
 
     def _table(self, node: Expr, own: Loops) -> Expr:

@@ -22,8 +22,8 @@ from mcmcdsl.symbolic.statements import (
     Nest,
     Statement,
     When,
-    arrays_read,
     arrays_written,
+    is_recurrence,
     leaves,
 )
 from mcmcdsl.symbolic.trees import by_age, facts, nodes, substitute
@@ -105,7 +105,7 @@ class Differentiator(Scheduler):
                 continue
             self.closing(scope)
             if isinstance(statement, Nest):
-                if isinstance(statement, Loop) and not written.isdisjoint(arrays_read(statement.body)):
+                if isinstance(statement, Loop) and is_recurrence(statement):
                     statement = replace(statement, backwards=not statement.backwards)
                 with self.opened(scope, statement, written) as inner:
                     self._retrace(statement.body, inner)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from math import prod
 
 from sympy import Expr
@@ -11,7 +12,7 @@ from mcmcdsl.native.bisection import midpoint
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic import nodes as n
 from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Cell, Index, Local, Read, Select, flat_position
-from mcmcdsl.symbolic.ranges import in_bounds
+from mcmcdsl.symbolic.ranges import in_bounds, never_negative
 from mcmcdsl.symbolic.statements import (
     Accumulate,
     Ask,
@@ -49,6 +50,16 @@ class Scope:
         while scope:
             yield scope
             scope = scope.parent
+
+    def may_skip(self, outer: "Scope") -> bool:
+        """Whether a scope around this one can run without this one running."""
+        between = (each.frame for each in takewhile(lambda each: each is not outer, self.chain()))
+        return self is not outer and (
+            self.speculative
+            or not all(
+                isinstance(each, Loop) and never_negative(each.last - each.first, {}) for each in between
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -185,7 +196,7 @@ class Scheduler:
             return expr
         if (operand := self.recall(expr, scope)) is None:
             home = self.home(expr, scope)
-            operand = self._compute(expr, home, speculative or home.speculative or home is not scope)
+            operand = self._compute(expr, home, speculative or home.speculative or scope.may_skip(home))
             home.known[expr] = operand
         return operand
 

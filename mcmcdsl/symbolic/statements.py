@@ -1,5 +1,6 @@
 """Loop nests: the statements that hold a model's expressions, and walks over them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
@@ -10,7 +11,7 @@ from sympy import Expr
 from mcmcdsl.errors import Span
 from mcmcdsl.requests import Request
 from mcmcdsl.symbolic.nodes import Array, Index, Read
-from mcmcdsl.symbolic.trees import by_age, facts, substitute
+from mcmcdsl.symbolic.trees import by_age, facts, nodes, substitute
 
 Mapper = Callable[[Expr], Expr]
 
@@ -260,6 +261,24 @@ def arrays_read(statements: Iterable[Statement]) -> set[Array]:
 
 def arrays_written(statements: Iterable[Statement]) -> set[Array]:
     return {array for leaf in leaves(statements) for array in leaf.written()}
+
+
+def is_recurrence(statement: Statement) -> bool:
+    """Whether a nest reads anything that it writes, other than what the same pass has just defined."""
+    written = arrays_written([statement])
+    writers = Counter(array for leaf in leaves([statement]) for array in leaf.written())
+    own = {
+        leaf.target
+        for frames, leaf in walk([statement])
+        if type(leaf) is Define
+        and writers[leaf.target.array] == 1
+        and set(ranges_of(frames)) <= set(leaf.target.args)
+    }
+    parts = (node for _, each in walk([statement]) for expr in each.expressions() for node in nodes(expr))
+    return any(
+        isinstance(node, Read) and node not in own and not written.isdisjoint(node.array.with_base)
+        for node in parts
+    )
 
 
 def without_dead(statements: Sequence[Statement], outputs: Iterable[Array]) -> list[Statement]:

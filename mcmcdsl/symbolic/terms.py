@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import sympy
 from sympy import Expr
 
-from mcmcdsl.symbolic.nodes import ZERO, Select, Sum
+from mcmcdsl.symbolic.functions import Barrier
+from mcmcdsl.symbolic.nodes import INF, ZERO, Select, Sum
 from mcmcdsl.symbolic.statements import Frames, Loop, Nest, Statement, Term, When, keep
 
 
@@ -27,6 +28,17 @@ def summed_over(frames: Frames, value: Expr) -> Expr:
         elif isinstance(frame, When):
             value = Select(frame.condition, value, 0)
     return value
+
+
+def only_forbids(expr: Expr) -> bool:
+    """Whether a term, such as a hard core, is 0 wherever it is finite."""
+    if isinstance(expr, Select):
+        return all(map(only_forbids, expr.args[1:]))
+    if isinstance(expr, Sum):
+        return only_forbids(expr.args[0])
+    if expr.is_Mul or expr.is_Add:
+        return (any if expr.is_Mul else all)(map(only_forbids, expr.args))
+    return expr in (ZERO, INF) or isinstance(expr, Barrier)
 
 
 def without_terms(statements: Sequence[Statement]) -> list[Statement]:
