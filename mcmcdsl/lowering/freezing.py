@@ -60,7 +60,7 @@ class Freezing(ModelLowering):
         return [leaf.value for leaf in found if isinstance(leaf, Define) and leaf.target.array is array]
 
     def _builtin(self, node: s.Call) -> Value:
-        earlier = self._calls()
+        earlier = self._matrix_work()
         value = super()._builtin(node)
         return self._frozen(value, node.span, earlier) if node.function in _REDUCTIONS else value
 
@@ -71,7 +71,7 @@ class Freezing(ModelLowering):
             return self._arithmetic(
                 s.Chain(chain.span, (head, *chain.operands[last + 1 :]), chain.operators[last:])
             )
-        earlier = self._calls()
+        earlier = self._matrix_work()
         value = super()._arithmetic(chain)
         if products:
             return self._frozen(value, chain.span, earlier)
@@ -79,13 +79,13 @@ class Freezing(ModelLowering):
             return value
         return value.holding(self._with_trained_sizes(value.expr))
 
-    def _calls(self) -> set[Call]:
+    def _matrix_work(self) -> set[Call]:
         return {
             leaf for _, leaf in self.entries if isinstance(leaf, Call) and leaf.primitive in (MATMUL, LOGDET)
         }
 
     def _frozen(self, value: Value, span: Span, earlier: set[Call]) -> Value:
-        inner_sizes = [call.sizes[call.primitive == MATMUL] for call in self._calls() - earlier]
+        inner_sizes = [call.sizes[call.primitive == MATMUL] for call in self._matrix_work() - earlier]
         lengths = [*_lengths(value.expr), *inner_sizes]
         over_rows = any(self.is_new_rows(each, span) for each in lengths)
         if not any(map(self.changes, lengths)):
