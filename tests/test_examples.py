@@ -29,8 +29,7 @@ SIMULATED = {
 
 @pytest.mark.parametrize("path", sorted(models_folder().glob("*.model")), ids=lambda path: path.stem)
 def test_a_shipped_model_converges(path):
-    table = path.with_suffix(".csv")
-    fit = mcmcdsl.load(path, data=table if table.exists() else None).sample(seed=1)
+    fit = mcmcdsl.load(path).sample(seed=1)
     assert fit.converged
     for name, mean in EXACT.get(path.stem, {}).items():
         assert abs(fit[name].mean() - mean) < 5 * fit[name].std() / np.sqrt(400)

@@ -60,8 +60,11 @@ def _overlapping(loop: Loop) -> dict[Cell, bool]:
 
 
 def _near(a: Cell, b: Cell) -> bool:
+    """Two rows count as well, since LLVM checks for overlap once, ahead of the loop over the rows."""
     distance = linear(a.indices[0] - b.indices[0])
-    return a.array is b.array and bool(distance.is_Integer and abs(distance) < _STRIP)
+    counters = [{each for each in facts(cell).indices if not isinstance(each, Local)} for cell in (a, b)]
+    rows = len(counters[0] & counters[1]) > 1
+    return a.array is b.array and (rows or bool(distance.is_Integer and abs(distance) < _STRIP))
 
 
 def _in_strips(loop: Loop, cells: dict[Cell, bool]) -> list[Statement]:

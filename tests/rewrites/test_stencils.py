@@ -35,6 +35,10 @@ STENCILS = {
         f"loglik sin(x[i, j] * x[i, j + 1]) {EVERY} if mask[i, j]",
         lambda x: np.sin(x * shifted(x, 1, "constant")) * mask_of(x.shape),
     ),
+    "by columns": (
+        "loglik sin(x[i, j + 1] - x[i % H + 1, j]) for j in 1..W - 1 for i in 1..H",
+        lambda x: np.sin(x[:, 1:] - np.roll(x, -1, 0)[:, :-1]),
+    ),
     "slices": ("loglik sin(x[:, 2..W] - x[:, 1..W - 1])", lambda x: np.sin(np.diff(x))),
     "named": (
         f"let d[i, j] = exp(x[i, j % W + 1] - x[i, j]) {EVERY}\nloglik d^2\nloglik sin(d)",
@@ -67,6 +71,6 @@ def test_at_widths_around_the_borders_and_the_strips(name):
 
 
 def test_the_inside_of_a_periodic_stencil_reads_its_neighbour_directly():
-    text = f"data y: [H, W]\nparam x: [H, W]\n{STENCILS['periodic'][0]}"
-    code = mcmcdsl.compile(text, {"y": np.zeros((50, 50))}).show("code")
+    text = "data y: [W]\nparam x: [W]\nloglik sin(x[j % W + 1] - x[j]) for j in 1..W"
+    code = mcmcdsl.compile(text, {"y": np.zeros(50)}).show("code")
     assert "waiting" in code  # only cells a fixed distance apart are buffered
