@@ -52,7 +52,7 @@ def mathml(formulas: Formulas) -> list[str]:
 
 def _lines(formulas: Formulas) -> Iterator[str]:
     show = _Printer(formulas.parameters).doprint
-    yield from _equation(r"\log p", formulas.expression, show)
+    yield from _equation(r"\log\, p", formulas.expression, show)
     for element, value, ranges in formulas.definitions():
         *lines, last = _equation(show(element), value, show)
         yield from lines

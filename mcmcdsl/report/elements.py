@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -27,7 +28,8 @@ class Element:
     @cached_property
     def draws(self) -> Floats:
         """Shaped (chain, draw)."""
-        return self.run.draws[self.variable.name][..., *np.unravel_index(self.position, self.variable.shape)]
+        index: Any = (..., *np.unravel_index(self.position, self.variable.shape))
+        return np.asarray(self.run.draws[self.variable.name][index])
 
     @cached_property
     def unrolled(self) -> Floats:

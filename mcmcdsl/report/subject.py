@@ -36,7 +36,7 @@ class Subject:
         self.elements = Elements(fit.run)
 
     def comparisons(self) -> list[Comparison]:
-        if not (self.source and self.run.shape[1] and self.fit.model.observations.cells):
+        if not (self.source and self.run.shape[1] and self.fit.model.observations.observed()):
             return []
         chains = self.run.shape[0]
         count = np.clip(_MOST_VALUES // self.fit.model.observations.cells, _FEWEST_REPLICAS, _MOST_REPLICAS)

@@ -50,7 +50,8 @@ def replay(target: CompiledTarget, run: Run, count: int) -> Replay:
     """Warms up a new chain from the end of the run's first, with the run's options, and watches it."""
     given = {each.name: run.options[each.name] for each in fields(SampleOptions) if each.name in run.options}
     kernel = (given.get("kernel") or "auto") if run.sampler in ANNEALED else run.sampler
-    options = SampleOptions(**given | {"sampler": kernel, "kernel": None, "init": run.last[:1]})
+    given.update(sampler=kernel, kernel=None, init=run.last[:1])
+    options = SampleOptions(**given)
     plan, team = make_plan(target, options), Team(1)
     load_kernels(target, plan)
     chain = Chain(target, plan, options, run.seed, len(run.last), team.stop)

@@ -38,6 +38,10 @@ def test_many_elements_show_the_worst_and_the_first():
     assert titles(fit_of(draws).plot("rank", "x[500]", "late")) == ["x[500]", "late"]
 
 
+def test_a_notebook_can_show_a_figure():
+    assert fit_of({"x": random.normal(size=(2, 9))}).plot()._repr_png_().startswith(b"\x89PNG")
+
+
 def test_mistaken_names():
     fit = fit_of({"theta": random.normal(size=(2, 50))})
     for arguments, words in [(("traces",), "`trace`"), (("trace", "thet"), "`theta`"), (("ladder",), "pt")]:

@@ -3,14 +3,14 @@
 import base64
 import io
 import warnings
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
 
 _RASTER_DPI = 150
 # Text is left to the browser, which has fonts for every script.
-_SETTINGS = {"svg.fonttype": "none", "svg.hashsalt": "mcmcdsl", "svg.image_inline": True}
+_SETTINGS: dict[Any, Any] = {"svg.fonttype": "none", "svg.hashsalt": "mcmcdsl", "svg.image_inline": True}
 
 
 class Image(NamedTuple):

@@ -70,7 +70,9 @@ def page(fit: "Fit") -> str:
         total=len(elements),
         varying=len(elements.varying()),
         rows=list(map(_row, elements.chosen(everything, _OPEN_ROWS))),
-        all_rows=[_row(elements[k]) for k in everything] if _OPEN_ROWS < len(elements) <= _MOST_ROWS else [],
+        all_rows=[_row(elements[k]) for k in range(len(elements))]
+        if _OPEN_ROWS < len(elements) <= _MOST_ROWS
+        else [],
         parts=parts,
         style=_resource("page.css"),
         script=script,

@@ -27,7 +27,7 @@ def is_field(variable: Variable) -> bool:
 def intervals(summary: Summary, variables: Sequence[Variable]) -> Figure:
     heights = [0.17 * each.size + 0.1 if _is_listed(each) else 1.8 for each in variables]
     total = sum(heights) + 0.85 * len(variables)
-    figure, top = Figure((canvas.WIDTH, total)), total
+    figure, top = canvas.Sheet((canvas.WIDTH, total)), total
     for variable, height in zip(variables, heights, strict=True):
         top -= height + 0.85
         left = 0.24 if _is_listed(variable) else 0.07

@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+import io
 import math
 from collections.abc import Callable, Sequence
 
@@ -22,6 +23,15 @@ CHAIN_COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00
 _MOST_BARS = 60
 
 
+class Sheet(Figure):
+    """A figure that a notebook shows even if pyplot was never loaded."""
+
+    def _repr_png_(self) -> bytes:
+        file = io.BytesIO()
+        self.savefig(file, format="png")
+        return file.getvalue()
+
+
 def literal(text: str, most: int = 36) -> str:
     """Users' text, short enough for a title, and never read as mathematics."""
     text = printable(text).replace("\n", " ")
@@ -36,7 +46,7 @@ def grid(
     """Margins are fixed, in inches, since measuring the text would take longer than drawing it."""
     rows, width, above, below = math.ceil(count / columns), WIDTH / columns, 0.3, 0.45
     total = rows * (above + height + below) + 0.25
-    figure = Figure((WIDTH, total))
+    figure = Sheet((WIDTH, total))
     panels = []
     for k in range(count):
         x, y = k % columns * width + left, total - (k // columns + 1) * (above + height + below) + below

@@ -35,7 +35,7 @@ class Landscape:
 
     def figure(self) -> Figure:
         flat = len(self._elements) == 1
-        figure = Figure((canvas.WIDTH, 4.0 if flat else 6.0))
+        figure = canvas.Sheet((canvas.WIDTH, 4.0 if flat else 6.0))
         axes = canvas.styled(figure.add_axes((0.08, 0.13 if flat else 0.09, 0.9, 0.83 if flat else 0.88)))
         axes.locator_params(nbins=8)
         (self._curve if flat else self._contours)(axes)
@@ -54,7 +54,7 @@ class Landscape:
         return np.array([self._log_density(np.array(state)) for state in states])
 
     def _relative(self, logs: Floats) -> Floats:
-        return np.exp(np.minimum(logs - self._peak, 1))
+        return np.asarray(np.exp(np.minimum(logs - self._peak, 1)))
 
     def _curve(self, axes: Axes) -> None:
         axes.fill_between(self._grid[0], self._heights, color=PALE, alpha=0.6, linewidth=0)

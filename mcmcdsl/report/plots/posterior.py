@@ -45,20 +45,21 @@ def pairs(elements: Sequence[Element]) -> Figure:
     side, left, below = min(4.0, (canvas.WIDTH - 1.0) / count), 0.9, 0.85
     left += (canvas.WIDTH - 1.0 - side * count) / 2
     height = side * count + below + 0.1
-    figure = Figure((canvas.WIDTH, height))
+    figure = canvas.Sheet((canvas.WIDTH, height))
     points = [_dithered(element) for element in elements]
     shown = canvas.spaced(len(points[0]), _MOST_POINTS)
     divergent = np.flatnonzero(run.stats.get("diverging", ()))
     divergent = divergent[canvas.spaced(len(divergent), _MOST_POINTS)]
-    for row, column in zip(*np.tril_indices(count), strict=True):
+    for row, column in np.argwhere(np.tri(count)).tolist():
         x, y, inner = left + column * side, below + (count - 1 - row) * side, side - 0.14
         axes = canvas.styled(
             figure.add_axes((x / canvas.WIDTH, y / height, inner / canvas.WIDTH, inner / height))
         )
         across, up = points[column], points[row + 1]
-        dots = {"markeredgewidth": 0, "rasterized": True}
-        axes.plot(across[shown], up[shown], "o", color=BLUE, alpha=0.22, markersize=1.4 + side / 3, **dots)
-        axes.plot(across[divergent], up[divergent], "o", color=RED, markersize=3.5, **dots)
+        axes.plot(
+            across[shown], up[shown], "o", color=BLUE, alpha=0.22, ms=1.4 + side / 3, mew=0, rasterized=True
+        )
+        axes.plot(across[divergent], up[divergent], "o", color=RED, ms=3.5, mew=0, rasterized=True)
         edges = ((axes.xaxis, column, row == count - 1), (axes.yaxis, row + 1, column == 0))
         for axis, k, outermost in edges:
             if outermost:
