@@ -224,7 +224,9 @@ def _size(name: str, value: Floats, origin: str) -> Size:
 
 
 def _require_whole(name: str, values: Floats, field: Field) -> None:
-    wrong = (np.abs(values) > _LARGEST_EXACT) | (np.floor(values) < values)
+    wrong = (values > _LARGEST_EXACT) | (values < -_LARGEST_EXACT)
+    if getattr(getattr(field.cells, "dtype", None), "kind", "") not in ("b", "i", "u"):
+        wrong |= np.floor(values) < values
     if wrong.any():
         first = int(wrong.argmax())
         value = float(values.flat[first])

@@ -28,10 +28,10 @@ _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)\.0+")
 
 
 def numbers(field: Field) -> Floats:
-    """A new array, with NaN for each missing cell."""
+    """An array that nobody else holds, with NaN for each missing cell."""
     cells = _array(field)
     if cells.dtype.kind in "biuf":
-        return np.array(cells, dtype=float, order="C")
+        return np.array(cells, dtype=float, order="C", copy=None if field.private else True)
     if cells.dtype.kind not in "OUT":
         raise DataError(f"{field.origin} holds {cells.dtype.name} values, not real numbers")
     if field.decimal == ".":
@@ -53,8 +53,13 @@ def numbers(field: Field) -> Floats:
 
 def labels(field: Field) -> tuple[list[str | None], Ints]:
     """The distinct cells as labels (None if missing; they may repeat), and each cell's place among them."""
-    if hasattr(field.cells, "factorize"):  # a pandas column, whose strings need never be made one by one
+    if hasattr(column := getattr(field.cells, "array", field.cells), "categories"):  # numbered already
+        codes, used = column.codes.astype(np.int64), np.zeros(len(column.categories) + 1, bool)
+        used[codes] = True  # the last stands for -1, a missing cell
+        distinct = [*column.categories.astype(object).where(used[:-1], None), None]
+    elif hasattr(field.cells, "factorize"):  # a pandas column, whose strings need never be made one by one
         codes, distinct = field.cells.factorize(use_na_sentinel=False)
+        distinct = distinct.tolist()
     else:
         distinct, codes = _factorise(_array(field), field)
     return [label(cell) for cell in distinct], codes
@@ -91,8 +96,8 @@ def _array(field: Field) -> np.ndarray:
     elif hasattr(cells, "toarray"):
         if prod(cells.shape) > MOST_CELLS:
             raise DataError(
-                f"{field.origin} is a sparse matrix of shape {list(cells.shape)} that would have to be dense, "
-                f"and the limit is {MOST_CELLS:,} cells",
+                f"{field.origin} is a sparse matrix of shape {list(cells.shape)} that would have to be "
+                f"dense, and the limit is {MOST_CELLS:,} cells",
                 fix="Declare it with two axes, and let every entry be finite and fit its type.",
             )
         cells = cells.toarray()

@@ -6,9 +6,10 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from mcmcdsl.errors import DataError
 LARGE_BYTES = 1 << 21  # about where pandas repays the time of its import
 _SEPARATORS = ",;\t| "
 _HEAD_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 17  # stays in the processor's cache
 
 
 def read_delimited(path: Path, wanted: Wanted) -> list[Group]:
@@ -106,39 +108,63 @@ def _read_regular(
     path: Path, separator: str, head: list[list[str]], wanted: Wanted, mark: DecimalMark
 ) -> Group | None:
     """The table as pandas splits it, or None if some row is blank, short or long, and needs a closer look."""
-    import pandas
-
     top = tables.find_header(head, wanted)
     header, width = tables.header_names(head[top]), len(head[top])
     labelled = {folded(key) for key, want in wanted.items() if want.labels}
-    with path.open("rb") as file:
-        file.seek(-min(3, path.stat().st_size), io.SEEK_END)
-        ends_blank = file.read().endswith((b"\n\n", b"\n\r\n"))
-    try:
-        with warnings.catch_warnings(action="error", category=pandas.errors.ParserWarning):
-            warnings.simplefilter("ignore", pandas.errors.DtypeWarning)
-            frame = pandas.read_csv(
-                io.BytesIO(path.read_bytes().rstrip(b"\r\n")) if ends_blank else path,
-                sep=separator,
-                skiprows=top + 1,
-                names=range(width),
-                index_col=False,
-                dtype={k: "category" for k, key in enumerate(header) if folded(key) in labelled},
-                decimal="," if mark == "," else ".",
-                keep_default_na=False,
-                na_values=MISSING,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-            )
-    except (pandas.errors.ParserError, pandas.errors.ParserWarning):
+    frame = _split(
+        path,
+        sep=separator,
+        skiprows=top + 1,
+        names=range(width),
+        index_col=False,
+        dtype={k: "category" for k, key in enumerate(header) if folded(key) in labelled},
+        decimal="," if mark == "," else ".",
+        keep_default_na=False,
+        na_values=MISSING,
+        skip_blank_lines=False,
+    )
+    if frame is None:
         return None
     absent = frame.isna().to_numpy()
     if absent.all(axis=1).any() or not absent[:, len(header) :].all():
         return None
     separators = sum(len(row[1:]) for row in head[: top + 1]) + len(frame) * (width - 1)
-    if absent[:, -1].any() and path.read_bytes().count(separator.encode()) != separators:
+    if absent[:, -1].any() and _count(path, separator) != separators:
         return None
     if mark == "unknown" and b"." in path.read_bytes():
         return None
     columns = [frame[k].array for k in range(len(header))]
-    return tables.table_group(str(path), header, columns, np.arange(len(frame)) + top + 2, mark)
+    return tables.table_group(str(path), header, columns, np.arange(top + 2, top + 2 + len(frame)), mark)
+
+
+def _split(path: Path, sep: str, **options: Any) -> Any:
+    """A frame, or None if a row is too long. Skipping spaces slows pandas, so it is done only at need."""
+    import pandas
+
+    with path.open("rb") as file:
+        padded = sep == " " or f"{sep} ".encode() in file.read(_BLOCK_BYTES)
+        file.seek(-min(3, path.stat().st_size), io.SEEK_END)
+        ends_blank = file.read().endswith((b"\n\n", b"\n\r\n"))
+    for skipping in (True,) if padded else (False, True):
+        source = io.BytesIO(path.read_bytes().rstrip(b"\r\n")) if ends_blank else path
+        with (
+            suppress(pandas.errors.ParserError, pandas.errors.ParserWarning),
+            warnings.catch_warnings(action="error", category=pandas.errors.ParserWarning),
+        ):
+            warnings.simplefilter("ignore", pandas.errors.DtypeWarning)
+            frame = pandas.read_csv(source, sep=sep, skipinitialspace=skipping, **options)
+            if skipping or not any(_has_padded_text(column) for _, column in frame.items()):
+                return frame
+    return None
+
+
+def _has_padded_text(column: Any) -> bool:
+    texts = getattr(column.dtype, "categories", column)
+    return texts.dtype.kind == "O" and bool(texts.astype(str).str.startswith(" ").any())
+
+
+def _count(path: Path, character: str) -> int:
+    """A third of the time of `bytes.count`."""
+    with path.open("rb") as file:
+        blocks = iter(lambda: file.read(_BLOCK_BYTES), b"")
+        return sum(int(np.count_nonzero(np.frombuffer(each, np.uint8) == ord(character))) for each in blocks)

@@ -19,6 +19,7 @@ class Field:
     origin: str  # such as 'column "Rain (dm)" of harvest.csv'
     rows: Ints | None = None  # of a table's column, numbered as a spreadsheet shows them
     decimal: DecimalMark = "."
+    private: bool = False  # read from a file, so nobody else can change the cells
 
     def place(self, element: int, shape: tuple[int, ...]) -> str:
         """Where a cell is, for a message."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from mcmcdsl.data import tables
 from mcmcdsl.data.cells import MOST_CELLS
-from mcmcdsl.data.fields import Field, Group, Wanted, quoted
+from mcmcdsl.data.fields import Field, Group, Wanted, folded, quoted
 from mcmcdsl.errors import DataError
 from mcmcdsl.extras import require
 
@@ -19,16 +19,19 @@ def mapping_group(name: str, mapping: Mapping[Any, Any]) -> Group:
     return Group(name, [Field(str(key), cells, f"{quoted(key)} in {name}") for key, cells in mapping.items()])
 
 
-def frame_group(name: str, frame: Any) -> Group:
+def frame_group(name: str, frame: Any, private: bool = False) -> Group:
     """Of a pandas or Polars frame, or an Arrow table."""
-    frame = frame.to_pandas() if hasattr(frame, "column_names") else frame
+    frame = frame.to_pandas(split_blocks=True) if hasattr(frame, "column_names") else frame
     if hasattr(frame, "iter_columns"):
         columns = [(column.name, column) for column in frame.iter_columns()]
     else:
         levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
         columns = [*((level, frame.index.get_level_values(level)) for level in levels), *frame.items()]
-    rows = np.arange(len(frame)) + 1
-    fields = [Field(str(key), cells, f"column {quoted(key)} of {name}", rows) for key, cells in columns]
+    rows = np.arange(1, len(frame) + 1)
+    fields = [
+        Field(str(key), cells, f"column {quoted(key)} of {name}", rows, private=private)
+        for key, cells in columns
+    ]
     return Group(name, fields, table=True)
 
 
@@ -95,7 +98,9 @@ def read_excel(path: Path, wanted: Wanted) -> list[Group]:
 
 def read_parquet(path: Path, wanted: Wanted) -> list[Group]:
     parquet = require("pyarrow.parquet", "parquet", f"reading {path}")
-    return [frame_group(str(path), parquet.ParquetFile(path).read())]
+    labelled = {folded(key) for key, want in wanted.items() if want.labels}
+    encoded = [name for name in parquet.read_schema(path).names if folded(name) in labelled]
+    return [frame_group(str(path), parquet.ParquetFile(path, read_dictionary=encoded).read(), private=True)]
 
 
 def read_npz(path: Path, wanted: Wanted) -> list[Group]:

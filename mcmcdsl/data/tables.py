@@ -23,14 +23,20 @@ def filled(row: Row) -> int:
 
 def named(row: Row, wanted: Wanted) -> int:
     """How many of the model's names a row holds."""
-    return len({folded(str(cell)) for cell in row} & set(map(folded, wanted)))
+    return len(_folded_cells(row) & set(map(folded, wanted)))
+
+
+def _folded_cells(row: Row) -> set[str]:
+    return {folded(str(cell)) for cell in row}
 
 
 def find_header(sheet: Sequence[Row], wanted: Wanted) -> int:
     """The row with most of the model's names, or else the first wide row. Titles lie above it."""
     head = sheet[:HEAD_ROWS]
-    matches = [named(row, wanted) for row in head]
-    best = [k for k, count in enumerate(matches) if count == max(matches)]
+    names = set(map(folded, wanted))
+    matches = [len(names & _folded_cells(row)) for row in head]
+    most = max(matches)
+    best = [k for k, count in enumerate(matches) if count == most]
     widest = max(filled(head[k]) for k in best)
     return next(k for k in best if filled(head[k]) >= min(widest, max(2, 0.7 * widest)))
 
@@ -65,7 +71,7 @@ def table_group(name: str, header: list[str], columns: Sequence[Any], rows: Ints
                 fix="Delete the row; or, if it is data, change that cell.",
             )
     fields = [
-        Field(key, column, f"column {quoted(key)} of {name}", rows, mark)
+        Field(key, column, f"column {quoted(key)} of {name}", rows, mark, private=True)
         for key, column in zip(header, columns, strict=True)
         if key
     ]

@@ -78,6 +78,21 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, text):
     assert_is_the_table(saved(text))
 
 
+@pytest.mark.parametrize("row", [' "Faro",1', 'Faro, "1"', '"Faro", 1', " , \nFaro,1"])
+def test_padded_cells_far_down_a_file(saved, row):
+    found = bind(TABLE, open_sources(saved("site,Mass (g)\n" + "Faro,1\n" * 20_000 + row)), {})
+    assert found.labels == {"J": ("Faro",)}
+    assert_array_equal(found.values["mass"], np.ones(20_001))
+
+
+@pytest.mark.parametrize("sites", [["2", None, "1"], [2, None, 1], pd.Categorical([2, None, 1], [3, 2, 1])])
+def test_labels_of_any_type_in_parquet(sites):
+    FRAME.assign(site=sites).to_parquet("t.parquet")
+    found = bind(TABLE, open_sources("t.parquet"), {})
+    assert found.labels == {"J": ("1", "2")}
+    assert_array_equal(found.values["site"], [2, np.nan, 1])
+
+
 def test_rows_are_numbered_as_in_a_spreadsheet(saved):
     assert list(assert_is_the_table(saved("Birds\n\n" + CLEAN)).rows["mass"]) == [4, 5, 6]
     assert list(assert_is_the_table(saved(CLEAN.replace("a\n", "a\n\n"))).rows["mass"]) == [2, 4, 5]
