@@ -19,6 +19,7 @@ _CROSSINGS = (0.5, 0.25, 0.75, 0.1, 0.9)
 class Scout(Struct):
     climber: Climber
     draw_prior: Callee
+    periods: FloatPointer  # 0 where a coordinate has none
     home: FloatPointer  # where the chain was, and is put back
     summits: FloatPointer  # rows; the first is the summit nearest to home
     heights: FloatPointer
@@ -84,7 +85,10 @@ def _valley_before(scout: Scout, known: int) -> bool:
     lower = here.log_density if here.log_density < scout.heights[known] else scout.heights[known]
     distance = 0.0
     for i in range(state.dim):
-        distance += ((there[i] - here.position[i]) / state.metric.scales[i]) ** 2
+        gap, period = there[i] - here.position[i], scout.periods[i]
+        turns = period * math.floor(gap / period + 0.5) if period > 0 else 0.0  # the short way round
+        here.position[i] += turns
+        distance += ((gap - turns) / state.metric.scales[i]) ** 2
     if distance < 0.01:  # the same summit, as nearly always
         return False
     for share in _CROSSINGS:

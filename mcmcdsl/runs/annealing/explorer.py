@@ -45,7 +45,15 @@ class Explorer(Chain):
 
     def __init__(self, setting: Setting, frame: Frame, care: Care, number: int = 0) -> None:
         target, plan = setting.target, replace(setting.plan, explorer=None)
-        super().__init__(target, plan, setting.options, setting.fresh_seed(), number, setting.team.stop)
+        super().__init__(
+            target,
+            plan,
+            setting.options,
+            setting.fresh_seed(),
+            number,
+            setting.team.stop,
+            setting.team.blocks,
+        )
         self.care = care
         self.workspace.centring[:], self.workspace.broad[:] = frame.centring, frame.broad
         self.joint = self.use_joint(plan.joint) if plan.joint else None

@@ -10,11 +10,13 @@ from mcmcdsl.kernels.tempering import BATCHES, Ladder, Rung, tempering_transitio
 from mcmcdsl.native.precompiled import address
 from mcmcdsl.runs.annealing.explorer import Explorer
 from mcmcdsl.runs.annealing.path import Path
-from mcmcdsl.runs.annealing.setting import Setting
+from mcmcdsl.runs.annealing.setting import CannotAnneal, Setting
 from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.target import Floats
 
 _RUNGS_PER_BARRIER = 2.3  # twice the barrier is best, and rejections understate it a little
+_MOST_BYTES = 2e9
+_BYTES_JOINT, _BYTES_SITES = 600, 150  # that a rung takes for each coordinate
 
 
 class Tempered:
@@ -46,6 +48,15 @@ class Tempered:
 
     def _build(self, temperatures: Floats, positions: Floats) -> None:
         count, top = len(temperatures), self.top
+        needed = (
+            count
+            * self._setting.options.chains
+            * top.state.size
+            * (_BYTES_JOINT if top.joint else _BYTES_SITES)
+        )
+        if needed > _MOST_BYTES:
+            cause = f"its rungs would take {needed / 1e9:.1f} GB, past the limit of {_MOST_BYTES / 1e9:g} GB"
+            raise CannotAnneal(cause, "Use fewer chains, or smc.")
         while len(self._lower) < count - 1:
             self._lower.append(Explorer(self._setting, self._path.frame, self._care))
         explorers = [*self._lower[: count - 1], top]
@@ -55,7 +66,7 @@ class Tempered:
                 explorer.take_on(self._path.nearest(temperature).tuning, at_target=explorer is top)
                 explorer.tune_afresh()
         tilt = top.workspace.routine("tilt")
-        self._rungs = [
+        rungs = [
             Rung(mover=explorer.mover, position=position, top=top.state)
             for explorer, position in zip(explorers, positions, strict=True)
         ]
@@ -63,8 +74,8 @@ class Tempered:
             top=top.mover,
             bottom=explorers[0].mover,
             count=count,
-            visit=address(visit_rung),
-            rungs=np.array([rung.address for rung in self._rungs], np.int64),
+            visit=0,
+            rungs=np.empty(0, np.int64),
             temperatures=temperatures.copy(),
             positions=positions,
             tilts=np.array([tilt(position) for position in positions]),
@@ -73,8 +84,14 @@ class Tempered:
             rejections=np.zeros(count - 1),
             sums=np.zeros((BATCHES, 2 * count - 1)),
         )
+        attach_rungs(self.ladder, rungs)
         top.move_to(positions[-1])
         top.cycle = new_cycle(top.state, [Kernel(tempering_transition, self.ladder)], 1)
+
+
+def attach_rungs(ladder: Ladder, rungs: list[Rung]) -> None:
+    ladder.visit, ladder.rungs = address(visit_rung), np.array([rung.address for rung in rungs], np.int64)
+    vars(ladder)["rung_structs"] = rungs  # keeps the addresses valid
 
 
 def rejection_rates(ladders: list[Ladder]) -> Floats:

@@ -108,12 +108,12 @@ class Particles(Sampling):
         """Spreads the stage's moves over as many small rises in temperature."""
         stage, start = self._path.stages[number], explorer.temperature
         if number == 0:
-            native(populate)(population, 1000 * RAREST_SUPPORT)  # the pilot has shown that this ends
+            explorer.run(populate, population, 1000 * RAREST_SUPPORT)  # the pilot has shown that this ends
         explorer.take_on(stage.tuning, at_target=False)
         shares = np.arange(1, (moves := round(effort * stage.tuning.moves)) + 1) / moves
         temperatures = start * (stage.temperature / start) ** shares if start else stage.temperature * shares
         temperatures[-1] = stage.temperature
-        native(anneal)(population, temperatures, moves)
+        explorer.run(anneal, population, temperatures, moves)
         if explorer.state.stop[0]:
             raise Stopped
 

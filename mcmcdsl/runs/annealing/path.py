@@ -12,6 +12,7 @@ from mcmcdsl.kernels.particles import Population, measure_moves, move_all, popul
 from mcmcdsl.kernels.window import centred, spread
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.runs.annealing.explorer import Explorer, Frame, Tuning
+from mcmcdsl.runs.annealing.setting import CannotAnneal
 from mcmcdsl.runs.team import Stopped
 from mcmcdsl.target import Floats
 
@@ -27,8 +28,12 @@ _ALWAYS = 2.0  # no population is more than fully effective
 _SHRINKING = 2.0 ** -np.arange(0, 3, 0.25)
 
 
-class OutOfSupport(Exception):
-    """The target forbids nearly every draw from the reference."""
+class OutOfSupport(CannotAnneal):
+    def __init__(self) -> None:
+        super().__init__(
+            f"the model allows fewer than 1 in {RAREST_SUPPORT:,} draws from its priors and domains",
+            "Write the constraint as a domain or a prior, or as a steep but finite energy.",
+        )
 
 
 @dataclass(frozen=True)
@@ -52,7 +57,7 @@ def walk_path(
 ) -> Iterator[tuple[Stage, Floats]]:
     """Yields each stage, with all of its particles."""
     population = pilot.new_population(1, particles)
-    found = native(populate)(population, rarest)
+    found = pilot.run(populate, population, rarest)
     _heed_stop(pilot)
     if not found:
         raise OutOfSupport
@@ -104,10 +109,10 @@ def _learn_geometry(pilot: Explorer, population: Population) -> None:
         deviations = centred(population.positions[:, :dim])
         limits = 5 * _robust_scales(deviations)
         pilot.set_geometry(fit_to_draws(deviations.clip(-limits, limits), previous, len(deviations) / 2))
-        native(move_all)(population, 1)
+        pilot.run(move_all, population, 1)
         return
     steps, changes = np.empty((2, population.count, dim))
-    native(measure_moves)(population, steps, changes)
+    pilot.run(measure_moves, population, steps, changes)
     _heed_stop(pilot)
     lengths = spread(previous.whiten_moves(steps).T) + spread(previous.whiten_gradients(changes).T)
     usable = np.flatnonzero((lengths > 0) & (lengths < math.inf))
@@ -130,7 +135,7 @@ def _moves_to_forget(pilot: Explorer, population: Population) -> int:
     """Doubles the moves until the particles forget their tilts, or all that they can within their modes."""
     before, made, forgotten = _ranks(population.tilts), 0, 0.0
     while True:
-        native(move_all)(population, made or 1)
+        pilot.run(move_all, population, made or 1)
         _heed_stop(pilot)
         made, earlier = 2 * made or 1, forgotten
         forgotten = 1 - float(before @ _ranks(population.tilts))

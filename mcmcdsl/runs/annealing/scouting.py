@@ -18,8 +18,9 @@ from mcmcdsl.native.precompiled import native
 from mcmcdsl.runs.annealing.setting import Setting
 from mcmcdsl.runs.ascent import Summit, ascend
 from mcmcdsl.runs.chain import Chain
+from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import JOINT_KERNELS, Plan
-from mcmcdsl.runs.trace import Trace
+from mcmcdsl.runs.trace import Layout, Trace
 from mcmcdsl.runs.verdict import Verdict
 from mcmcdsl.runs.warmup.pilot import Care, Drifting
 from mcmcdsl.runs.warmup.schedule import warm_up
@@ -37,11 +38,14 @@ _QUENCHES = 12
 _QUENCH_SWEEPS = 30
 _HOME_ROWS = 30
 _OUTSIDE = 3.0  # times the squared distance of the farthest state at home
-_TRIAL_DRAWS = 400
+_WEIGHED_SUMMITS = 3  # the highest, of each scout's
+_TRIAL_DRAWS = (120, 480, 1920)
+_AGREEING_RHAT = 1.1
 
 
 class Finding(Enum):
     NOTHING = auto()
+    SAME_MODE = auto()
     SEPARATE_MODES = auto()
     BETTER_PLACE = auto()  # to which the chains have been moved
 
@@ -68,8 +72,11 @@ def suspects(setting: Setting, chains: list[Chain], effort: int = 1) -> list[tup
 
 def scout(setting: Setting, chains: list[Chain]) -> Finding:
     for home, state in suspects(setting, chains)[:2]:
-        if (finding := _try(setting, chains, home, state)) is not Finding.NOTHING:
+        finding = _try(setting, chains, home, state)
+        if finding in (Finding.SEPARATE_MODES, Finding.BETTER_PLACE):
             return finding
+        if finding is Finding.SAME_MODE and not setting.target.discrete:
+            break  # the mode is a ring or a bent ridge, and the next suspect will be on it too
     return Finding.NOTHING
 
 
@@ -77,7 +84,7 @@ def negligible(setting: Setting, chains: list[Chain]) -> tuple[Chain, list[Chain
     """The chain with most mass around it, and those with next to none. Discrete elements count by height."""
 
     def weigh(chain: Chain) -> tuple[float, float]:
-        window = chain.observe(100, 1 if chain.state.has_gradient else 5)
+        window = chain.observe(60, 1 if chain.state.has_gradient else 5)
         volume = (
             chain.geometry.log_volume if chain.plan.explorer else np.log(spread(window.deviations())).sum()
         )
@@ -85,7 +92,7 @@ def negligible(setting: Setting, chains: list[Chain]) -> tuple[Chain, list[Chain
 
     masses, noises = np.array(setting.each(weigh, chains, "weighing modes")).T
     best = int(masses.argmax())
-    floor = masses[best] - NEGLIGIBLE - 3 * noises[best]
+    floor = masses[best] - NEGLIGIBLE - (3 if setting.target.discrete else 1.4) * noises[best]
     return chains[best], [chain for chain, mass in zip(chains, masses, strict=True) if mass < floor]
 
 
@@ -98,7 +105,9 @@ def move_beside(best: Chain, chains: list[Chain]) -> None:
 def _spare_chain(setting: Setting, home: Chain) -> Chain:
     """Its number differs from home's, and one of them is 0, so that a trace can hold the two."""
     target, number = setting.target, int(home.number == 0)
-    spare = Chain(target, setting.plan, setting.options, setting.fresh_seed(), number, setting.team.stop)
+    spare = Chain(
+        target, setting.plan, setting.options, setting.fresh_seed(), number, setting.team.stop, home.blocks
+    )
     move_beside(home, [spare])
     return spare
 
@@ -109,6 +118,7 @@ def _climb(chain: Chain, gradients: int) -> list[tuple[float, Floats]]:
     found = Scout(
         climber=new_climber(state),
         draw_prior=callee(chain.workspace.routine("draw_prior")),
+        periods=chain.target.periods,
         home=np.empty(state.size),
         summits=np.empty((MOST_SUMMITS, state.size)),
         heights=np.empty(MOST_SUMMITS),
@@ -117,7 +127,8 @@ def _climb(chain: Chain, gradients: int) -> list[tuple[float, Floats]]:
     native(find_summits)(found, 1000 * chain.number, gradients, NEGLIGIBLE + 4 * state.dim)
     if found.count == 1:
         return []
-    own, *others = (_refined(chain, position) for position in found.summits[: found.count])
+    highest = 1 + np.argsort(-found.heights[1 : found.count])[:_WEIGHED_SUMMITS]
+    own, *others = (_refined(chain, position) for position in found.summits[[0, *highest]])
     chain.move_to(found.home)
     floor = own.log_mass - NEGLIGIBLE - math.sqrt(state.dim)
     # A climb into a funnel never ends, and says nothing of mass; but a mirror image has the same height.
@@ -138,18 +149,25 @@ def _quench(home: Chain, spare: Chain, effort: int) -> list[Floats]:
     """Of the states that short runs of single-site moves end in, the highest and farthest outside home."""
     target, size = home.target, home.state.size
     window = home.observe(_HOME_ROWS, 1 + 4 * target.dim if home.plan.joint is JOINT_KERNELS["rwmh"] else 2)
-    centre, variances = window.positions.mean(axis=0), window.positions.var(axis=0)
+    periods = np.pad(target.periods, (0, target.discrete))
+
+    def offsets(states: Floats) -> Floats:
+        """From where the chain is; on a circle, the short way round."""
+        gaps: Floats = states - home.position
+        return gaps - periods * np.round(gaps / np.where(periods > 0, periods, np.inf))
+
+    centre, variances = offsets(window.positions).mean(axis=0), offsets(window.positions).var(axis=0)
     variances[target.dim :] += 0.1
 
     def distance(states: Floats) -> Floats:
-        return ((states - centre) ** 2 / (variances + 1e-300)).mean(axis=1)  # type: ignore[no-any-return]
+        return np.asarray(((offsets(states) - centre) ** 2 / (variances + 1e-300)).mean(axis=1))
 
     draw_prior, ends = callee(spare.workspace.routine("draw_prior")), []
     spare.state.tuning = True
+    walk = spare.use_sites(np.arange(target.dim) if home.plan.joint else target.unproposed)
     for number in range(4 * _QUENCHES * effort):
-        spare.use_sites(np.arange(target.dim) if home.plan.joint else target.unproposed)
-        for sweep in spare.sweeps:
-            sweep.crossings[:] = 0
+        for each in filter(None, (walk, *spare.sweeps)):
+            each.crossings[:] = 0
         if native(disperse)(spare.state, draw_prior, home.position, number):
             end = spare.observe(1, _QUENCH_SWEEPS)
             ends.append([end.level, *end.positions[0].tolist()])
@@ -181,7 +199,14 @@ def _try(setting: Setting, chains: list[Chain], home: Chain, state: Floats) -> F
         return Finding.BETTER_PLACE
     pair = sorted([home, spare], key=lambda chain: chain.number)
     thin = 1 if home.plan.sampler == "nuts" else 3 * (1 + setting.target.dim * bool(home.plan.joint))
-    trace = Trace(setting.layout, pair, thin)
-    trace.make_room(min(_TRIAL_DRAWS, setting.layout.capacity))
-    setting.team.run(trace.fill_block, pair, lambda: None)
-    return Finding.SEPARATE_MODES if Verdict(trace).shows_separate_modes() else Finding.NOTHING
+    layout = Layout(setting.target, SampleOptions(chains=2, ess=1, keep=setting.options.keep))
+    trace = Trace(layout, pair, thin)
+    for length in _TRIAL_DRAWS:
+        trace.make_room(length)
+        setting.team.run(trace.fill_block, pair, lambda: None)
+        verdict = Verdict(trace)
+        if verdict.rhat.value < _AGREEING_RHAT:
+            break
+        if verdict.shows_separate_modes():
+            return Finding.SEPARATE_MODES
+    return Finding.SAME_MODE

@@ -16,6 +16,11 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+class CannotAnneal(Exception):
+    def __init__(self, cause: str, fix: str) -> None:
+        self.cause, self.fix = cause, fix
+
+
 @dataclass(frozen=True)
 class Setting:
     target: CompiledTarget

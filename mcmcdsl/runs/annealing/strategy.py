@@ -1,17 +1,8 @@
 """Which way a run gets its draws: plain chains, tempering or particles; and when `auto` changes its mind."""
 
-from dataclasses import replace
-
-import numpy as np
-
 from mcmcdsl.errors import ModelError
-from mcmcdsl.runs.annealing.explorer import Frame
-from mcmcdsl.runs.annealing.particles import Particles
-from mcmcdsl.runs.annealing.path import RAREST_SUPPORT, OutOfSupport, Path
-from mcmcdsl.runs.annealing.reference import broad_coordinates, find_path
-from mcmcdsl.runs.annealing.scouting import Finding, move_beside, negligible, scout, suspects
-from mcmcdsl.runs.annealing.setting import Setting
-from mcmcdsl.runs.annealing.tempering import Tempering
+from mcmcdsl.runs.annealing.scouting import Finding, move_beside, negligible, scout
+from mcmcdsl.runs.annealing.setting import CannotAnneal, Setting
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import ANNEALED
 from mcmcdsl.runs.sampling import Sampling, Setback
@@ -19,10 +10,6 @@ from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.runs.warmup.schedule import warm_up
 
 _MOST_MOVES = 3  # of the chains to a better place
-_THOROUGH = 10  # the effort of scouts for a broad reference, against that of `auto`'s
-_NO_SUPPORT = (
-    f"the model forbids all but fewer than 1 in {RAREST_SUPPORT:,} draws from its priors and domains"
-)
 
 
 class Strategy:
@@ -40,11 +27,12 @@ class Strategy:
         if self.sampler not in ANNEALED:
             self._warm_up_and_scout(chains, care)
         if self.sampler in ANNEALED:
+            from mcmcdsl.runs.annealing.launch import launch
+
             try:
-                path = self._find_path(chains, care)
-                return (Tempering if self.sampler == "pt" else Particles)(setting, path, care)
-            except OutOfSupport:
-                self._give_up_annealing()
+                return launch(setting, self.sampler, chains, self._warm, care)
+            except CannotAnneal as obstacle:
+                self._give_up_annealing(obstacle)
         return Sampling(chains, setting.layout, setting.options)
 
     def watches_for(self, curable: set[Setback]) -> set[Setback]:
@@ -85,27 +73,8 @@ class Strategy:
         self._notes.append(f"Changed to pt, since {reason}.")
         self.sampler, self._watches_modes = "pt", False
 
-    def _give_up_annealing(self) -> None:
+    def _give_up_annealing(self, obstacle: CannotAnneal) -> None:
         if self._setting.options.sampler in ANNEALED:
-            raise ModelError(
-                f"{self.sampler} has nowhere to start: {_NO_SUPPORT}.",
-                fix="Write the constraint as a domain or a prior, or as a steep but finite energy.",
-            )
+            raise ModelError(f"{self.sampler} cannot run: {obstacle.cause}.", fix=obstacle.fix) from None
         self.sampler = self._setting.plan.sampler
-        self._problems.append(f"There are separate modes, and pt cannot weigh them: {_NO_SUPPORT}.")
-
-    def _find_path(self, chains: list[Chain], care: Care) -> Path:
-        """Plain chains come first if there is a centring to learn, or a reference to fit."""
-        setting, target = self._setting, self._setting.target
-        fits = broad_coordinates(target).any()
-        if not self._warm and (fits or len(target.hierarchical)):
-            warm_up(chains, replace(setting.options, warmup=None), Care(), setting.team, setting.report)
-            self._warm = True
-        first, known = chains[0], None
-        if fits:
-            alike = [
-                chain for chain in chains if (chain.workspace.centring == first.workspace.centring).all()
-            ]
-            windows = setting.each(lambda chain: chain.observe(20, 2).positions, alike, "scouting")
-            known = np.vstack([*windows, *(state for _, state in suspects(setting, alike, _THOROUGH))])
-        return find_path(setting, Frame(first.workspace.centring, first.workspace.broad), known, care)
+        self._problems.append(f"There are separate modes, and pt cannot weigh them: {obstacle.cause}.")

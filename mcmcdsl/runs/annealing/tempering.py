@@ -98,9 +98,9 @@ class Tempering(Sampling):
         if setting.options.warmup is not None:
             self._scan(max(1, setting.options.warmup), "burning in")
             return
-        states = sum(each.ladder.count for each in self._tempered)
+        states, top = sum(each.ladder.count for each in self._tempered), self._tempered[0].top
         for done in range(_MOST_BURN_IN_ROUNDS):
             self._scan(_BURN_IN << done, "burning in")
             late = time.perf_counter() - began > _BURN_IN_SHARE * (setting.team.deadline - began) / 2
-            if late or self.ladder().round_trips >= states:
+            if self.ladder().round_trips >= states or top.blocks.is_late(top, late):
                 return

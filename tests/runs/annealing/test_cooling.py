@@ -21,7 +21,11 @@ def test_thirteen_atoms_freeze_into_the_icosahedron():
 def test_a_spin_glass_reaches_its_ground_state_in_any_units(unit):
     couplings = unit * np.random.default_rng(0).normal(size=(14, 14))
     states = np.array(list(product((-1, 1), repeat=14)))
-    text = "data J: [N, N]\nparam s: {-1, 1}[N]\nenergy U = sum(J[i, j] * s[i] * s[j] for i in 1..N for j in 1..N)"
+    text = """
+        data J: [N, N]
+        param s: {-1, 1}[N]
+        energy U = sum(J[i, j] * s[i] * s[j] for i in 1..N for j in 1..N)
+    """
     mode = mcmcdsl.compile(text, data={"J": couplings}).optimize(seed=1)
     assert mode.values["U"] == pytest.approx(((states @ couplings) * states).sum(axis=1).min())
 

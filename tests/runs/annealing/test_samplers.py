@@ -99,7 +99,7 @@ def test_an_interrupt_ends_the_run(sampler):
 @both
 def test_a_reference_that_misses_the_support_is_refused(sampler):
     text = "param x: interval(0, 1)\nenergy U = 0 if x < 1e-9 else inf\ninit x = 1e-10"
-    with pytest.raises(mcmcdsl.ModelError, match="nowhere to start"):
+    with pytest.raises(mcmcdsl.ModelError, match="fewer than 1 in 10,000 draws"):
         mcmcdsl.compile(text).sample(sampler=sampler)
 
 
