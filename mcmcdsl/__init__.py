@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from mcmcdsl.fit import Fit
     from mcmcdsl.model import Model, compile, load
     from mcmcdsl.opening import open_run
+    from mcmcdsl.resuming import resume
 
 __version__ = "0.1.0"
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "compile",
     "load",
     "open_run",
+    "resume",
 ]
 
 # Each name is imported on first use, so that `import mcmcdsl` is instant.
@@ -30,6 +32,7 @@ _MODULES = {
     "Fit": "fit",
     "Kernel": "finite.kernel",
     "open_run": "opening",
+    "resume": "resuming",
 }
 
 

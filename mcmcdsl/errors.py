@@ -64,6 +64,10 @@ class ConvergenceWarning(UserWarning):
     """The run finished, but its draws should not be trusted."""
 
 
+class UnsavedWarning(RuntimeWarning):
+    """The run's output could not be written. The fit still holds the draws."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """'Did you mean ...?' for the nearest known word, or nothing."""
     by_folded = {name.casefold(): name for name in known}

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from math import prod
@@ -50,6 +51,7 @@ class Fit(Draws):
     def __init__(self, run: Run, origin: Origin | None, rebuild: Rebuild) -> None:
         super().__init__(run)
         self.origin = origin  # None for a run read from CSV
+        self.save_error: str | None = None  # why the run's output could not be written
         self._rebuild = rebuild
 
     @property
@@ -181,7 +183,8 @@ class Fit(Draws):
     def _observation_groups(self, wanted: bool | None, most: int) -> dict[str, Dataset]:
         cheap = self.origin and not self.origin.functions and not self.run.interrupted
         if wanted is None and cheap and not self._unkept():
-            wanted = 0 < self.model.observations.slots * prod(self.run.shape) <= most
+            with suppress(UserError):  # an opened run may lack its Python functions, and is of use without
+                wanted = 0 < self.model.observations.slots * prod(self.run.shape) <= most
         if not wanted:
             return {}
         groups = {"log_likelihood": self._pointwise(), "observed_data": self.model.observations.observed()}

@@ -131,9 +131,9 @@ class Model:
     def sample(self, **options: Any) -> Fit:
         """Takes the options of `mcmcdsl sample`, by the same names."""
         with self._build.locating_errors():
-            return run_sampling(self.compiled, self.origin, self._rebuilt, **options)
+            return run_sampling(self.compiled, self.origin, self.rebuilt, **options)
 
-    def _rebuilt(self, origin: Origin, extra_text: str) -> "Model":
+    def rebuilt(self, origin: Origin, extra_text: str) -> "Model":
         return rebuild(origin, extra_text) if extra_text else self
 
     def predict(self, data: Any = None, seed: int | None = None, draws: int | None = None) -> "Prediction":

@@ -1,20 +1,27 @@
 """From a compiled model and a user's options to a fit. The command and `Model.sample` both come this way."""
 
 import os
-import warnings
 from dataclasses import fields
 from typing import Any
 
-from mcmcdsl.errors import ConvergenceWarning, ModelError, UserError, suggestion
+from mcmcdsl.errors import ModelError, suggestion
 from mcmcdsl.fit import Fit, Origin, Rebuild
-from mcmcdsl.report.progress import progress_bar
-from mcmcdsl.runs.driver import sample
+from mcmcdsl.job import Job
 from mcmcdsl.runs.options import SampleOptions
+from mcmcdsl.runs.recipe import Recipe
 from mcmcdsl.storage.files import Destination, read_run
+from mcmcdsl.storage.keeper import Keeper
 from mcmcdsl.target import CompiledTarget, Floats, Variable
 
 _NEGATED = {"no_adapt": "adapt", "no_accept": "accept"}
-_OPTIONS = (*(option.name for option in fields(SampleOptions)), *_NEGATED, "output", "force", "progress")
+_OPTIONS = (
+    *(option.name for option in fields(SampleOptions)),
+    *_NEGATED,
+    "output",
+    "force",
+    "progress",
+    "scheduler",
+)
 
 
 def run_sampling(compiled: CompiledTarget, origin: Origin, rebuild: Rebuild, /, **options: Any) -> Fit:
@@ -27,12 +34,10 @@ def run_sampling(compiled: CompiledTarget, origin: Origin, rebuild: Rebuild, /, 
             fix = suggestion(name, _OPTIONS) or f"The options are {', '.join(_OPTIONS)}."
             raise ModelError(f"there is no option `{name}`", fix=fix)
     given = {name: value for name, value in options.items() if value is not None}
-    output, force, progress = (
-        given.pop("output", None),
-        given.pop("force", False),
-        given.pop("progress", True),
-    )
-    destination = None if output is None else Destination.checked(output, force)
+    output, force = given.pop("output", None), given.pop("force", False)
+    progress, scheduler = given.pop("progress", True), given.pop("scheduler", None)
+    if output is not None and not isinstance(output, Destination):
+        output = Destination.checked(output, force)
     for negated, name in _NEGATED.items():
         if given.pop(negated, False):
             given[name] = False
@@ -42,16 +47,9 @@ def run_sampling(compiled: CompiledTarget, origin: Origin, rebuild: Rebuild, /, 
     checked = SampleOptions(**given)
     if checked.accept:
         compiled.refuse_unused()
-    with progress_bar(wanted=progress is True) as show:
-        fit = Fit(sample(compiled, checked, progress if callable(progress) else show), origin, rebuild)
-    if destination:
-        try:
-            fit.save_to(destination)
-        except UserError as error:  # raising would lose the draws
-            warnings.warn(f"The run is not saved: {error.cause}", RuntimeWarning, stacklevel=3)
-    if fit.problems:
-        warnings.warn(" ".join(fit.problems), ConvergenceWarning, stacklevel=3)
-    return fit
+    recipe = Recipe.of(checked)
+    job = Job(compiled, origin, rebuild, recipe, checked.cores, scheduler, progress)
+    return job.run(output and Keeper(output, recipe, origin), stacklevel=4)
 
 
 def _last_states(earlier: object, compiled: CompiledTarget) -> Floats:

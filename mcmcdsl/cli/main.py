@@ -19,6 +19,7 @@ from mcmcdsl.errors import UserError
 @click.group(
     commands=[
         sampling.sample,
+        sampling.resume,
         sampling.summary,
         report.report,
         predictions.predict,

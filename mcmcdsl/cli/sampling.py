@@ -1,9 +1,11 @@
 """The commands that make and read runs."""
 
 import os
+import shlex
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,21 +13,26 @@ import click
 
 from mcmcdsl.cli.options import all_option, json_option, load_model, model_options, seed_option
 from mcmcdsl.cli.streams import INTERRUPTED, REFUSED, UNTRUSTED, show, show_json, tell, tell_list
-from mcmcdsl.errors import ConvergenceWarning, ModelError, UserError
+from mcmcdsl.errors import ConvergenceWarning, ModelError, UnsavedWarning, UserError
 
 if TYPE_CHECKING:
     from mcmcdsl.fit import Fit
-    from mcmcdsl.storage.files import Destination
+
+_cores_option = click.option("--cores", type=int, help="They do not change the draws.  [default: all]")
+_scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run the chains on a Dask cluster.")
 
 
 @click.command()
 @model_options
-@click.option("--sampler", metavar="NAME", help="auto, nuts, mala, rwmh, mh, pt or smc.  [default: auto]")
+@click.option(
+    "--sampler", metavar="NAME", help="auto, nuts, mala, rwmh, mh, pt, smc, or a plug-in.  [default: auto]"
+)
 @click.option(
     "--kernel", metavar="NAME", help="For pt and smc: nuts, mala, rwmh or mh.  [default: automatic]"
 )
 @click.option("--chains", type=int, help="[default: 4]")
-@click.option("--cores", type=int, help="They do not change the draws.  [default: all]")
+@_cores_option
+@_scheduler_option
 @seed_option
 @click.option("--draws", type=int, help="Draws to keep in each chain.  [default: until precise enough]")
 @click.option("--warmup", type=int, help="Warm-up iterations in each chain.  [default: automatic]")
@@ -60,16 +67,24 @@ def sample(
     else:
         destination = Destination.checked(output, force)
     model = load_model(path, data, settings)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fit = model.sample(keep=",".join(keep) or None, **options)
-    tell(*fit.run.notes)
-    saved_as_asked = _save(fit, destination)
-    try:
-        status = _report(fit, everything, as_json)
-    finally:
-        if fit.output:
-            tell(f"Saved {fit.output}")
-    return INTERRUPTED if fit.run.interrupted else status if saved_as_asked else REFUSED
+    make = partial(model.sample, keep=",".join(keep) or None, output=destination, **options)
+    return _conclude(make, destination.path.name, everything, as_json)
+
+
+@click.command()
+@click.argument("path", metavar="RUN")
+@click.option("--draws", type=int, help="The new total of draws in each chain.")
+@click.option("--ess", type=float, help="The bulk ESS to go on to.")
+@click.option("--max-time", type=float, help="The most seconds to take.  [default: as before]")
+@_cores_option
+@_scheduler_option
+@all_option
+@json_option
+def resume(path: str, everything: bool, as_json: bool, **options: Any) -> int:
+    """Finish an interrupted or killed run, or extend a finished one. RUN is its output file."""
+    from mcmcdsl.resuming import resume
+
+    return _conclude(partial(resume, path, **options), Path(path).name, everything, as_json)
 
 
 @click.command()
@@ -118,19 +133,32 @@ def _save_fields(fit: "Fit", requests: dict[Literal["mean", "sd"], tuple[str, ..
         tell(f"Saved {file.write()}{file.shades}")
 
 
-def _save(fit: "Fit", destination: "Destination") -> bool:
-    """If the disk has filled up, the draws go to the temporary folder instead of being lost."""
+def _conclude(make: Callable[[], "Fit"], name: str, everything: bool, as_json: bool) -> int:
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        warnings.simplefilter("ignore", UnsavedWarning)
+        fit = make()
+    tell(*fit.run.notes)
+    if fit.save_error:
+        tell(f"error: {fit.save_error}")
+        _save_spare(fit, name)
     try:
-        fit.save_to(destination)
-    except UserError as error:
-        import tempfile
+        status = _report(fit, everything, as_json)
+    finally:
+        if fit.output:
+            tell(f"Saved {fit.output}")
+        if fit.output and fit.run.cut_short:
+            tell(f"To go on: mcmcdsl resume {shlex.quote(str(fit.output))}")
+    return INTERRUPTED if fit.run.interrupted else REFUSED if fit.save_error else status
 
-        tell(f"error: {error.cause}")
-        with suppress(UserError, OSError):
-            spare = Path(tempfile.gettempdir(), destination.path.name)
-            fit.save_to(replace(destination, path=spare, force=False))
-        return False
-    return True
+
+def _save_spare(fit: "Fit", name: str) -> None:
+    """If the disk has filled up, the draws go to the temporary folder instead of being lost."""
+    import tempfile
+
+    from mcmcdsl.storage.files import Destination
+
+    with suppress(UserError, OSError):
+        fit.save_to(Destination(Path(tempfile.gettempdir(), name)))
 
 
 def _report(fit: "Fit", everything: bool, as_json: bool) -> int:

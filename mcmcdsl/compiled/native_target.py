@@ -89,7 +89,7 @@ class NativeTarget:
                 addresses = self._timed(lambda: link(unit))
                 host = Host(self.prepared.arrays, self.data)
                 host.set_up(unit, addresses["setup"])
-                self._loaded[name] = Loaded(unit, addresses["run"], host)
+                self._loaded[name] = Loaded(name, unit, addresses["run"], host)
             return self._loaded[name]
 
     def workspace(self, annealed: bool = False) -> ChainWorkspace:

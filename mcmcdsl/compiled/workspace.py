@@ -24,6 +24,7 @@ _LINE = 8  # floats in a cache line
 class Loaded:
     """A unit whose setup has run on the data."""
 
+    name: str
     unit: Unit
     function: int
     host: Host
@@ -44,14 +45,14 @@ class BoundRoutine:
         # Whole cache lines, so that no two chains write to one.
         lengths = {key: (length // _LINE + 1) * _LINE for key, length in loaded.host.scratch.items()}
         self._arena = np.full(sum(lengths.values()) + _LINE, np.nan)
-        self._own: list[Any] = []
+        self.own: dict[str, Any] = {}
         address = -(-self._arena.ctypes.data // (8 * _LINE)) * 8 * _LINE
         for slot, key in enumerate(loaded.unit.run_arrays):
             if key in lengths:
                 self._table[slot], address = address, address + 8 * lengths[key]
             elif not self._table[slot]:
-                self._own.append(own_arrays(key))
-                self._table[slot] = self._own[-1].ctypes.data
+                self.own[key] = own_arrays(key)
+                self._table[slot] = self.own[key].ctypes.data
         self.environment: int = self._table.ctypes.data
         self._call = _RUN(self.function)
 

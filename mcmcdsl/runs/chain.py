@@ -1,5 +1,6 @@
 """One chain: its workspace, its kernels, and the native state that they share."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from mcmcdsl.kernels.state import Kernel, callee, new_state
 from mcmcdsl.kernels.window import Window
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.native.random import seeded
+from mcmcdsl.runs.blocks import LOCAL, Blocks
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import JointKernel, Plan
 from mcmcdsl.runs.team import Stopped
@@ -22,9 +24,16 @@ class Chain:
     annealed = False  # whether it follows the annealing path, at its workspace's temperature
 
     def __init__(
-        self, target: CompiledTarget, plan: Plan, options: SampleOptions, seed: int, number: int, stop: Ints
+        self,
+        target: CompiledTarget,
+        plan: Plan,
+        options: SampleOptions,
+        seed: int,
+        number: int,
+        stop: Ints,
+        blocks: Blocks = LOCAL,
     ) -> None:
-        self.target, self.plan, self.number = target, plan, number
+        self.target, self.plan, self.number, self.blocks = target, plan, number, blocks
         self.workspace = target.workspace(self.annealed)
         self.workspace.generator[:] = seeded(np.random.SeedSequence(seed, spawn_key=(number,)))
         self.state = new_state(target, self.workspace, stop, plan.first_density)
@@ -76,13 +85,17 @@ class Chain:
         self.position[:] = free
         self.state.known = 0
 
+    def run(self, function: Callable[..., int | None], *arguments: Any) -> int:
+        """For a native call that may take long."""
+        return self.blocks.run(self, function, *arguments)
+
     def observe(self, count: int, thin: int = 1, after: Window | None = None) -> Window:
         """Runs on, and returns `count` more rows, joined to those of `after`."""
         earlier = len(after) if after else 0
         rows = np.empty((earlier + count, self.window_width))
         if after:
             rows[:earlier] = after.rows
-        if native(record_window)(self.cycle, self._hierarchy, rows[earlier:], count, thin) < count:
+        if self.run(record_window, self.cycle, self._hierarchy, rows[earlier:], count, thin) < count:
             raise Stopped
         return Window(rows, self.state.dim, self.state.size, self.periods)
 

@@ -1,9 +1,8 @@
 """A run from start to finish: warm up, draw until precise enough, and go again if that went badly."""
 
 import math
-import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any
@@ -15,6 +14,7 @@ from mcmcdsl.kernels.loop import STATISTICS
 from mcmcdsl.native import precompiled
 from mcmcdsl.runs.annealing.setting import Setting
 from mcmcdsl.runs.annealing.strategy import Strategy
+from mcmcdsl.runs.blocks import LOCAL, Blocks
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import load_kernels, make_plan
@@ -32,28 +32,38 @@ _WINDOW_AFTER_STALLING = 600
 
 
 def sample(
-    target: CompiledTarget, options: SampleOptions, progress: Callable[[Progress], None] | None = None
+    target: CompiledTarget,
+    options: SampleOptions,
+    progress: Callable[[Progress], None] | None = None,
+    blocks: Blocks = LOCAL,
+    extensions: Sequence[SampleOptions] = (),
 ) -> Run:
-    """On Ctrl-C, returns the draws so far."""
-    return _Driver(target, options, progress or (lambda _: None)).run()
+    """On Ctrl-C, returns the draws so far. `extensions` are the options again, for ever longer runs."""
+    return _Driver(target, [options.seeded(), *extensions], progress or (lambda _: None), blocks).run()
 
 
 class _Driver:
     def __init__(
-        self, target: CompiledTarget, options: SampleOptions, report: Callable[[Progress], None]
+        self,
+        target: CompiledTarget,
+        goals: list[SampleOptions],
+        report: Callable[[Progress], None],
+        blocks: Blocks,
     ) -> None:
+        options, self.goals = goals[0], goals
         self.target, self.options, self.report = target, options, report
-        self.seed = int.from_bytes(os.urandom(4)) if options.seed is None else options.seed
+        self.seed = options.seed or 0
         self.plan = make_plan(target, options)
         self.layout = Layout(target, options)
-        self.team = Team(options.cores)
+        self.layout.size_for(goals[-1])  # so as to refuse it at once
+        self.team = Team(options.chains if blocks.remote else options.cores, blocks)
         self.notes = [*self.plan.notes, *self.layout.notes]
         self.problems = (
             [] if options.accept else ["Every proposal was taken, so the draws do not follow the model."]
         )
         setting = Setting(target, self.plan, options, self.layout, self.seed, self.team, report)
         self.strategy = Strategy(setting, self.notes, self.problems)
-        self.interrupted = False
+        self.interrupted = self.timed_out = False
         self.sampling: Sampling | None = None
 
     def run(self) -> Run:
@@ -64,7 +74,8 @@ class _Driver:
             loaded_earlier, compiled_earlier = precompiled.compile_seconds(), target.compile_seconds
             began = time.perf_counter()
             chains = [
-                Chain(target, self.plan, options, self.seed, k, self.team.stop) for k in range(options.chains)
+                Chain(target, self.plan, options, self.seed, k, self.team.stop, self.team.blocks)
+                for k in range(options.chains)
             ]
             self._run_chains(chains)
             loaded_late = precompiled.compile_seconds() - loaded_earlier
@@ -81,12 +92,11 @@ class _Driver:
         try:
             self.report(Progress("start", None))
             place_chains(chains, self.options)
-            if not self.options.draws:
-                self.team.deadline = time.perf_counter() + self.options.max_time
             self._attempt_until_sound(chains)
         except KeyboardInterrupt:
             self.interrupted = True
         except Stopped:
+            self.timed_out = True
             self.notes.append(f"The run reached its time limit of {self.options.max_time:g} s.")
         except Drifting as drift:
             self.problems.append(
@@ -100,11 +110,17 @@ class _Driver:
             curable.add(Setback.DIVERGING)
         if options.tunes and options.warmup is None:
             curable.add(Setback.STALLED)
+        goals = iter(self.goals)
+        self._aim_at(next(goals))
         while True:
-            self.sampling = self.strategy.prepare(chains, care)
+            self.sampling = self.sampling or self.strategy.prepare(chains, care)
+            self.sampling.options = self.options
             setback = self.sampling.run(self.team, self.report, self.strategy.watches_for(curable))
             if setback is None:
-                return
+                if (goal := next(goals, None)) is None:
+                    return
+                self._aim_at(goal)
+                continue
             if setback is Setback.MODES:
                 self.strategy.reconcile(chains)
                 self.sampling = None
@@ -121,6 +137,11 @@ class _Driver:
             if setback is Setback.STALLED or not gentler:
                 curable.remove(setback)
             self.sampling = None
+
+    def _aim_at(self, goal: SampleOptions) -> None:
+        self.options = goal
+        self.layout.size_for(goal)
+        self.team.deadline = math.inf if goal.draws else time.perf_counter() + goal.max_time
 
     def _result(self, sampling: Sampling, seconds: dict[str, float]) -> Run:
         trace, sampler, log_z = sampling.trace, self.strategy.sampler, sampling.log_z()
@@ -144,6 +165,7 @@ class _Driver:
             problems=self.problems + (sampling.problems() if trace.length or not self.problems else []),
             notes=self.notes,
             interrupted=self.interrupted,
+            timed_out=self.timed_out,
             log_z=log_z and log_z._replace(remark=self.target.log_z_remark),
             ladder=sampling.ladder(),
             diagnostics=sampling.verdict.diagnostics,

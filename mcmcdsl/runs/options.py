@@ -1,11 +1,13 @@
 """The options of a run, checked once."""
 
 import math
-from dataclasses import dataclass, field, fields
+import os
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
 from mcmcdsl.errors import ModelError, suggestion
+from mcmcdsl.runs import installed
 from mcmcdsl.target import Floats
 
 KERNELS = ("mh", "rwmh", "mala", "nuts")
@@ -43,8 +45,8 @@ class SampleOptions:
     accept: bool = True
 
     def __post_init__(self) -> None:
-        if self.sampler not in SAMPLERS:
-            fix = suggestion(str(self.sampler), SAMPLERS) or f"Choose from {', '.join(SAMPLERS)}."
+        if self.sampler not in SAMPLERS and self.sampler not in (known := _with_installed(SAMPLERS)):
+            fix = suggestion(str(self.sampler), known) or f"Choose from {', '.join(known)}."
             raise ModelError(f"There is no sampler `{self.sampler}`.", fix=fix)
         for option in fields(self):
             value = getattr(self, option.name)
@@ -52,7 +54,8 @@ class SampleOptions:
                 object.__setattr__(self, option.name, _checked(option.name, value))
         if not self.accept and self.sampler == "nuts":
             raise ModelError("NUTS has no accept step to leave out.", fix="Use the sampler mh, rwmh or mala.")
-        if self.kernel is not None and (self.kernel not in KERNELS or self.sampler not in ANNEALED):
+        known_kernel = self.kernel in (None, *KERNELS) or self.kernel in installed.names()
+        if self.kernel is not None and not (known_kernel and self.sampler in ANNEALED):
             fix = f"Give one of {', '.join(KERNELS)}, with the sampler pt or smc."
             raise ModelError(f"The sampler {self.sampler} cannot use the kernel `{self.kernel}`.", fix=fix)
         if self.sampler in ANNEALED and not (self.adapt and self.accept and self.step_size is None):
@@ -66,10 +69,17 @@ class SampleOptions:
         """Whether warm-up adapts the kernels."""
         return self.adapt and self.accept and (self.warmup != 0 or self.sampler in ANNEALED)
 
+    def seeded(self) -> "SampleOptions":
+        return replace(self, seed=int.from_bytes(os.urandom(4))) if self.seed is None else self
+
     def as_json(self) -> dict[str, Any]:
         """All but `init`, as plain JSON values."""
         plain = {name: value for name, value in vars(self).items() if name != "init"}
         return plain | {"keep": self.keep and list(self.keep)}
+
+
+def _with_installed(names: tuple[str, ...]) -> list[str]:
+    return list(dict.fromkeys([*names, *installed.names()]))
 
 
 def _checked(name: str, value: Any) -> Any:

@@ -15,6 +15,7 @@ from mcmcdsl.kernels.nuts import new_nuts, nuts_transition
 from mcmcdsl.kernels.rwmh import new_random_walk, rwmh_transition
 from mcmcdsl.kernels.state import State
 from mcmcdsl.native.precompiled import address, native
+from mcmcdsl.runs import installed
 from mcmcdsl.runs.options import ANNEALED, SampleOptions
 from mcmcdsl.runs.ranks import summarise_batch
 from mcmcdsl.target import CompiledTarget
@@ -30,11 +31,10 @@ class JointKernel:
     step_exponent: float = 1.0  # the kernel's step is the user's step size to this power
 
 
-JOINT_KERNELS = {
-    "rwmh": JointKernel(new_random_walk, rwmh_transition, "density"),
-    "mala": JointKernel(new_langevin, mala_transition, "gradient", step_exponent=0.5),
-    "nuts": JointKernel(new_nuts, nuts_transition, "gradient"),
-}
+RWMH = JointKernel(new_random_walk, rwmh_transition, "density")
+MALA = JointKernel(new_langevin, mala_transition, "gradient", step_exponent=0.5)
+NUTS = JointKernel(new_nuts, nuts_transition, "gradient")
+JOINT_KERNELS = {"rwmh": RWMH, "mala": MALA, "nuts": NUTS}  # as the entry points have them
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def make_plan(target: CompiledTarget, options: SampleOptions) -> Plan:
         sampler = "mh"
     elif sampler != "mh" and target.has_proposals:
         notes.append(f"{sampler} sets the model's proposals aside; mh would apply them.")
-    joint = JOINT_KERNELS.get(sampler)
+    joint = None if sampler == "mh" else JOINT_KERNELS.get(sampler) or installed.load(sampler, JointKernel)
     explorer = JOINT_KERNELS["nuts" if target.smooth else "rwmh"] if joint and options.tunes else None
     return Plan(sampler, joint, explorer, tuple(notes))
 

@@ -55,6 +55,8 @@ class Run:
     problems: list[str] = field(default_factory=list)  # why the draws should not be trusted
     notes: list[str] = field(default_factory=list)  # what was chosen, and why
     interrupted: bool = False
+    timed_out: bool = False
+    recipe: dict[str, Any] | None = None  # for `resume`; plain JSON values
     log_z: LogZ | None = None
     ladder: LadderSummary | None = None
     diagnostics: dict[str, Diagnostics] = field(default_factory=dict)  # of exactly `draws`, where known
@@ -64,6 +66,10 @@ class Run:
         """Chains, and draws in each."""
         arrays = (*self.stats.values(), *self.draws.values())
         return len(self.last), arrays[0].shape[1] if arrays else 0
+
+    @property
+    def cut_short(self) -> bool:
+        return self.interrupted or self.timed_out
 
     @property
     def converged(self) -> bool:

@@ -55,7 +55,7 @@ class Sampling:
     def run(self, team: Team, report: Callable[[Progress], None], curable: set[Setback]) -> Setback | None:
         """Stops early on one of the `curable` setbacks, and returns it."""
         options = self.options
-        length, growth = options.draws or FIRST_DRAWS, 1.0
+        length, growth = options.draws or max(FIRST_DRAWS, self.trace.length), 1.0
         while True:
             self._extend(length, team, report)
             if Setback.MODES in curable and self.verdict.shows_separate_modes():

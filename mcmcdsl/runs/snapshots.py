@@ -15,9 +15,13 @@ class Snapshots:
         self._variables = variables
         size = sum(variable.size for variable in variables)
         slots = max(2, min(_MOST_SLOTS, _MEMORY_VALUES // max(1, chains * size)) // 2 * 2)
-        self._values = [np.empty((chains, slots, variable.size)) for variable in variables]
+        self._values = [np.zeros((chains, slots, variable.size)) for variable in variables]
         self._slots = slots
-        self._counts, self._iterations, self._spacings = [0] * chains, [0] * chains, [thin] * chains
+        self._progress = np.repeat([[0], [0], [thin]], chains, axis=1)
+        self._counts, self._iterations, self._spacings = self._progress
+
+    def state_of(self, chain: int) -> list[np.ndarray]:
+        return [self._progress[:, chain], *(values[chain] for values in self._values)]
 
     def shortened(self, chain: int, draws: int, thin: int) -> int:
         """As many of the draws as can be made before a snapshot is due."""
@@ -47,4 +51,4 @@ class Snapshots:
         }
 
     def _wait(self, chain: int) -> int:
-        return (self._counts[chain] + 1) * self._spacings[chain] - self._iterations[chain]
+        return int((self._counts[chain] + 1) * self._spacings[chain] - self._iterations[chain])

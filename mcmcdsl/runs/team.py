@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from mcmcdsl.runs.blocks import LOCAL, Blocks
+
 Item = TypeVar("Item")
 
 _TICK_SECONDS = 0.1
@@ -20,7 +22,8 @@ class Stopped(Exception):
 
 
 class Team:
-    def __init__(self, cores: int | None) -> None:
+    def __init__(self, cores: int | None, blocks: Blocks = LOCAL) -> None:
+        self.blocks = blocks  # for its chains
         available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         self.cores = cores or available
         self.stop = np.zeros(1, np.int64)  # native loops watch it

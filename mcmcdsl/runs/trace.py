@@ -7,7 +7,7 @@ import numpy as np
 from mcmcdsl.errors import ModelError, suggestion
 from mcmcdsl.kernels.loop import HEADER, STATISTICS, Recorder, record_draws
 from mcmcdsl.kernels.state import callee
-from mcmcdsl.native.precompiled import native
+from mcmcdsl.runs.blocks import Blocks
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.run import Moments
@@ -21,7 +21,6 @@ _MEMORY_VALUES = 50_000_000  # 400 MB
 _MOST_VALUES = 5 * _MEMORY_VALUES  # for small variables, or those asked for by name
 _SMALL_VARIABLE = 100
 _SENTINELS = 32
-_BLOCK_SECONDS = 0.05
 
 
 class Layout:
@@ -36,7 +35,7 @@ class Layout:
             if name not in names:
                 fix = suggestion(name, names) or f"It records {', '.join(names)}."
                 raise ModelError(f"Cannot keep `{name}`: the model records nothing of that name.", fix=fix)
-        needed = options.draws or max(FIRST_DRAWS, int(2 * options.ess / options.chains))
+        needed = _draws_needed(options)
         self.kept = [each for each in target.variables if not options.keep or each.name in options.keep]
         self.too_large: list[Variable] = []
         for largest in sorted(self.kept, key=lambda variable: -variable.size):
@@ -55,7 +54,10 @@ class Layout:
         ]
         sentinel_columns = (each.offset + at for each, at in zip(self.too_large, self.sentinels, strict=True))
         self.columns = np.concatenate([_columns(self.kept), *sentinel_columns])
-        values_per_draw = options.chains * (HEADER + len(self.columns))
+        self.size_for(options)
+
+    def size_for(self, options: SampleOptions) -> None:
+        needed, values_per_draw = _draws_needed(options), options.chains * (HEADER + len(self.columns))
         if needed * values_per_draw > _MOST_VALUES:
             raise ModelError(
                 f"{options.chains} chains of {needed:,} draws would take "
@@ -103,15 +105,22 @@ class Trace:
 
     def fill_block(self, chain: Chain) -> bool:
         """Runs a chain for a moment, so that all stay level. True while it has more to do."""
+        chain.blocks.fill(self, chain)
+        return self.filled[chain.number] < self.rows.shape[1]
+
+    def state_of(self, chain: Chain) -> list[object]:
+        """All but the rows that its draws change."""
+        return [chain.cycle, self._recorders[chain.number], *self._snapshots.state_of(chain.number)]
+
+    def draw_block(self, chain: Chain, blocks: Blocks) -> None:
         k, start = chain.number, time.perf_counter()
         out = self.rows[k, self.filled[k] :][: self._snapshots.shortened(k, self._blocks[k], self.thin)]
-        written = native(record_draws)(chain.cycle, self._recorders[k], out, len(out), self.thin)
+        written = blocks.run(chain, record_draws, chain.cycle, self._recorders[k], out, len(out), self.thin)
         self.filled[k] += written
         if written < len(out):
             raise Stopped
         self._snapshots.advance(k, written * self.thin, self._recorders[k].values)
-        self._blocks[k] = max(1, int(written * _BLOCK_SECONDS / (time.perf_counter() - start + 1e-6)))
-        return self.filled[k] < self.rows.shape[1]
+        self._blocks[k] = max(1, int(written * blocks.seconds / (time.perf_counter() - start + 1e-6)))
 
     def draws(self) -> dict[str, Floats]:
         found, start = {}, HEADER
@@ -148,6 +157,10 @@ class Trace:
             )
             start += variable.size
         return found
+
+
+def _draws_needed(options: SampleOptions) -> int:
+    return options.draws or max(FIRST_DRAWS, int(2 * options.ess / options.chains))
 
 
 def _columns(variables: list[Variable]) -> Ints:

@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import BinaryIO
 
 from mcmcdsl.errors import DataError, ModelError, UserError
 from mcmcdsl.runs.run import Run
 from mcmcdsl.storage import spreadsheet
+from mcmcdsl.storage.journal import blocks_name, journal_path
 from mcmcdsl.storage.layout import Dataset
 from mcmcdsl.storage.origin import Origin
 
@@ -28,6 +29,11 @@ class Destination:
         self = cls(Path(path), force)
         if self.path.suffix.lower() not in (".nc", ".csv"):
             raise ModelError(f"cannot save a run as {path}: the name must end in .nc or .csv")
+        if not (force or numbered or self.path.exists()) and blocks_name(self.path):
+            raise ModelError(
+                f"{journal_path(self.path)} holds an unfinished run",
+                fix=f"Finish it with `mcmcdsl resume {path}`, or replace it with --force.",
+            )
         return self._writable(numbered)
 
     @classmethod
@@ -87,15 +93,20 @@ class Destination:
         file.close()
         return partial.replace(self.path if self.force else self._claim_name())
 
+    def free_names(self) -> Iterator[Path]:
+        """Those that neither a file nor an unfinished run has."""
+        if self.force:
+            return iter([self.path])
+        return (path for path in self._names() if not (os.path.lexists(path) or blocks_name(path)))
+
+    def _names(self) -> Iterator[Path]:
+        return chain([self.path], (self.path.with_stem(f"{self.path.stem}-{number}") for number in count(2)))
+
     def _claim_name(self) -> Path:
-        numbered = (self.path.with_stem(f"{self.path.stem}-{number}") for number in count(2))
-        path = self.path
+        names = self._names()
         while True:
-            try:
-                path.touch(exist_ok=False)
-            except FileExistsError:
-                path = next(numbered)
-            else:
+            with suppress(FileExistsError):
+                (path := next(names)).touch(exist_ok=False)
                 return path
 
     @contextmanager

@@ -56,6 +56,7 @@ def write(file: BinaryIO, run: Run, origin: Origin, derived: Mapping[str, Datase
     manifest = {
         "run": {name: getattr(run, name) for name in _RUN_FACTS},
         "log_z": run.log_z and run.log_z._asdict(),
+        "recipe": run.recipe,
         "ladder": run.ladder and run.ladder._asdict(),
         "variables": [asdict(variable) for variable in run.variables],
         "model": {"text": origin.source.text, "name": origin.source.name},
@@ -106,7 +107,12 @@ def read(path: Path) -> tuple[Run, Origin]:
     if not h5py.is_hdf5(path):
         raise DataError(f"{path} is not a saved run", fix="Give a file that `mcmcdsl sample` wrote.")
     # As a Python file it needs no lock, and does not clash with a copy that ArviZ holds open.
-    with path.open("rb") as file, h5py.File(file, "r") as root:
+    with path.open("rb") as file:
+        return read_from(file, path)
+
+
+def read_from(file: BinaryIO, path: Path) -> tuple[Run, Origin]:
+    with h5py.File(file, "r") as root:
         if "mcmcdsl_format" not in root.attrs:
             raise DataError(f"{path} is a NetCDF or HDF5 file, but not a run saved by mcmcdsl")
         if (found := root.attrs["mcmcdsl_format"]) > FORMAT:
@@ -132,6 +138,7 @@ def read(path: Path) -> tuple[Run, Origin]:
             last=arrays("chain_state")["last"],
             log_z=LogZ(**manifest["log_z"]) if manifest.get("log_z") else None,
             ladder=LadderSummary(**manifest["ladder"]) if manifest.get("ladder") else None,
+            recipe=manifest.get("recipe"),
             **{name: manifest["run"][name] for name in _RUN_FACTS},
         )
         if stored := arrays("diagnostics"):

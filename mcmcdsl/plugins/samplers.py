@@ -1,0 +1,27 @@
+"""All that a package needs to add a sampler, as docs/plugins.md describes. Ours are made of the same."""
+
+from mcmcdsl.kernels.metric import displace
+from mcmcdsl.kernels.state import Point, State, accepts, draw_momentum, evaluate, move_to, new_points, refresh
+from mcmcdsl.kernels.step_size import StepSize, tune
+from mcmcdsl.native.layout import FloatPointer, Struct
+from mcmcdsl.native.random import normal, uniform
+from mcmcdsl.runs.plan import JointKernel
+
+__all__ = [
+    "FloatPointer",
+    "JointKernel",
+    "Point",
+    "State",
+    "StepSize",
+    "Struct",
+    "accepts",
+    "displace",
+    "draw_momentum",
+    "evaluate",
+    "move_to",
+    "new_points",
+    "normal",
+    "refresh",
+    "tune",
+    "uniform",
+]

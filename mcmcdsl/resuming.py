@@ -1,0 +1,114 @@
+"""Finishes or extends a run, from its saved file or from the journal beside it."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mcmcdsl.compiled.black_boxes import Functions
+from mcmcdsl.errors import DataError, ModelError, UserError
+from mcmcdsl.fit import Fit
+from mcmcdsl.job import Job
+from mcmcdsl.model import rebuild
+from mcmcdsl.opening import open_run
+from mcmcdsl.runs.recipe import Recipe
+from mcmcdsl.storage.files import Destination, PathLike
+from mcmcdsl.storage.journal import Journal, journal_path
+from mcmcdsl.storage.keeper import Keeper, origin_in, recipe_in
+
+
+def resume(
+    path: PathLike,
+    *,
+    draws: int | None = None,
+    ess: float | None = None,
+    max_time: float | None = None,
+    cores: int | None = None,
+    scheduler: Any = None,
+    progress: Any = True,
+    functions: Functions | None = None,
+) -> Fit:
+    """`path` is, or was to be, the output, and the result is saved there. `draws` is the new total."""
+    if draws is not None and ess is not None:
+        raise ModelError("a run goes on to a number of draws or to an ESS, not to both")
+    output = Path(path)
+    output = output.with_suffix("") if output.suffix == ".journal" else output
+    with _journal_of(output) as journal:
+        saved, journal, ours = _sort_out(output, journal, functions)
+        with _reading(output):
+            described = saved.run.recipe if saved and journal is None else journal and recipe_in(journal)
+            recipe = Recipe.from_json(described, str(output))
+            origin = saved.origin if saved and journal is None else journal and origin_in(journal)
+            assert origin
+        further = _redirected(recipe, saved, draws, ess, max_time)
+        if further.reached and saved:
+            saved.run.notes.append("The run is complete already. To extend it, ask for more draws or ESS.")
+            return saved
+        model = rebuild(replace(origin, functions=functions or {}))
+        keeper = Keeper(Destination(output, force=ours), further, model.origin, journal)
+        job = Job(model.compiled, model.origin, model.rebuilt, further, cores, scheduler, progress)
+        return job.run(keeper, saved and saved.run)
+
+
+def _sort_out(
+    output: Path, journal: Journal | None, functions: Functions | None
+) -> tuple[Fit | None, Journal | None, bool]:
+    """The saved fit and the journal of the run to resume, and whether it may replace the output."""
+    with _reading(output):
+        described = journal and recipe_in(journal)
+    if not described:
+        if journal is not None and not output.exists():
+            raise DataError(f"{journal.path} is damaged, or was cut short before it held the model")
+        saved = open_run(output, functions)
+        if saved.origin is None:
+            raise ModelError(f"{output} has no model to go on with", fix="Save a run as .nc to extend it.")
+        return saved, None, True
+    assert journal
+    try:
+        saved = open_run(output, functions)
+    except UserError:
+        return None, journal, bool(described.get("force"))
+    if (saved.run.recipe or {}).get("identity") == described.get("identity"):
+        return saved, journal, True
+    if not journal.saved:
+        return None, journal, bool(described.get("force"))
+    return saved, journal if saved.origin is None else None, True  # a table names no journal
+
+
+def _redirected(
+    recipe: Recipe, saved: Fit | None, draws: int | None, ess: float | None, max_time: float | None
+) -> Recipe:
+    length: dict[str, Any] = {} if draws is None and ess is None else {"draws": draws}
+    length |= {name: value for name, value in (("ess", ess), ("max_time", max_time)) if value is not None}
+    further = recipe.towards(**length)
+    have = saved.run.shape[1] if saved else 0
+    if draws is not None and draws < have:
+        raise ModelError(
+            f"the run has {have:,} draws in each chain already", fix="`draws` is the new total; ask for more."
+        )
+    return recipe if recipe.reached and ess is None and draws in (None, have) else further
+
+
+@contextmanager
+def _journal_of(output: Path) -> Iterator[Journal | None]:
+    try:
+        journal = Journal(output) if journal_path(output).exists() else None
+    except BlockingIOError:
+        raise ModelError(
+            f"the run {output} is still going on", fix="Wait for it, or stop it first."
+        ) from None
+    except OSError as error:
+        raise DataError(f"cannot open {journal_path(output)}: {error.strerror}") from None
+    with nullcontext() if journal is None else closing(journal):
+        yield journal
+
+
+@contextmanager
+def _reading(output: Path) -> Iterator[None]:
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # damage shows up in many guises
+        raise DataError(f"{output} or its journal is damaged: {error}") from error
