@@ -4,19 +4,28 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from mcmcdsl.native.layout import IntPointer
+
 Result = TypeVar("Result")
 
 _waiting: dict[int, BaseException] = {}  # by thread
+_local = threading.local()
+
+
+def stop_on_failure(flag: IntPointer) -> None:
+    """Names the flag that this thread's native loops watch."""
+    _local.stop = flag
 
 
 def unless_failed(work: Callable[[], Result], otherwise: Result) -> Result:
-    """After a failure nothing more is tried, so that the native loop soon ends."""
+    """After a failure nothing more is tried, and what the native code makes of `otherwise` is discarded."""
     thread = threading.get_ident()
     if thread not in _waiting:
         try:
             return work()
         except BaseException as failure:
             _waiting[thread] = failure
+            getattr(_local, "stop", [0])[0] = 1
     return otherwise
 
 

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from mcmcdsl.native.callbacks import stop_on_failure
 from mcmcdsl.runs.blocks import LOCAL, Blocks
 
 Item = TypeVar("Item")
@@ -41,6 +42,7 @@ class Team:
         failures: list[BaseException] = []
 
         def work(finished: threading.Event) -> None:
+            stop_on_failure(self.stop)
             try:
                 with np.errstate(all="ignore"):
                     while (item := _take(waiting)) is not None:
@@ -72,6 +74,7 @@ class Team:
                 finished.wait()
             raise
         if failures:
+            failures.sort(key=lambda failure: isinstance(failure, Stopped))  # causes before their effects
             self.stop[0] = isinstance(failures[0], Stopped)  # the caller may recover from any other failure
             raise failures[0]
 
