@@ -61,7 +61,7 @@ def styled(axes: Axes) -> Axes:
     axes.tick_params(labelsize=8, color=GREY, labelcolor=INK, length=2.5, width=0.6)
     axes.ticklabel_format(scilimits=(-3, 5))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.label.set(size=8.5, color=INK)
         axis.offsetText.set(size=7)
     return axes

@@ -62,6 +62,9 @@ class Landscape:
         axes.set(ylim=(-0.04, 1.08), ylabel="density, against its peak")
 
     def _contours(self, axes: Axes) -> None:
+        if not self._heights.any():  # all of the mass is on a curve, as for a unit vector
+            axes.set_ylim(self._grid[1].min(), self._grid[1].max())
+            return
         descending = np.sort(self._heights.ravel())[::-1]
         enclosed = np.cumsum(descending)
         levels = np.unique(descending[np.searchsorted(enclosed, np.multiply(_MASSES, enclosed[-1]))])
