@@ -10,7 +10,7 @@ from mcmcdsl.storage.files import PathLike, read_run
 
 
 def open_run(path: PathLike, functions: Functions | None = None) -> Fit:
-    """Of a `.nc` or `.csv` file that `sample` wrote. To compute with it, give its Python `functions` again."""
+    """Of a `.nc` or `.csv` file that `sample` wrote. No file holds its Python `functions`."""
     run, origin = read_run(path)
     fit = Fit(run, origin and replace(origin, functions=functions or {}), rebuild)
     fit.output = Path(path)

@@ -52,6 +52,7 @@ def test_sampling_and_what_follows(tmp_path):
     assert pickle.loads(pickle.dumps(model)).log_density({"x": 1}) == -2
     opened = mcmcdsl.open_run(fit.save(tmp_path / "run.nc"), functions={"f": bell})
     assert opened.expect("f(x)").value == pytest.approx(bell(fit["x"]).mean())
+    assert mcmcdsl.open_run(fit.output).save(tmp_path / "copy.nc").exists()
 
 
 def test_nothing_takes_a_gradient_through_it():
@@ -79,7 +80,7 @@ def test_it_is_never_called_outside_the_domain():
 
 
 @pytest.mark.parametrize("sampler", ["auto", "mh", "pt", "smc"])
-@pytest.mark.parametrize("calls", [0, 3000])
+@pytest.mark.parametrize("calls", [0, 300, 3000])
 def test_its_exception_reaches_the_user(sampler, calls):
     failure, budget = LookupError("mine"), iter(range(calls))
 
