@@ -111,7 +111,7 @@ class Build:
         plan, earlier = self._plan(new.data, settings), self._plan(training, settings)
         plan = replace(
             plan,
-            fixed=tuple(each for each in plan.fixed if each in earlier.fixed),
+            fixed=tuple(e for e in plan.fixed if e in earlier.fixed and e[0] not in new.rows + new.grown),
             counts=tuple(name for name in plan.counts if name in earlier.counts),
             incomplete=tuple(sorted({*plan.incomplete, *earlier.incomplete})),
             forecast=Forecast(from_prior, new.rows, new.grown, new.absent),

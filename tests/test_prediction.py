@@ -122,6 +122,20 @@ def test_which_reductions_are_frozen():
         fit.predict({"X": np.ones((2, 3)), "g": [1, 1]})
 
 
+def test_new_data_of_the_old_shape_is_still_new():
+    source = """
+        data x: [N] = [1, 2, 6]
+        data y: [N] = [0, 1, 0]
+        data g: int(1, J)[N] = [1, 2, 2]
+        data u: [J] = [0, 4]
+        prior a ~ Normal(0, 1)
+        expect centred = x - mean(x) + u[g] - mean(u)
+        likelihood y ~ Normal(a + centred, 1)
+        """
+    new = fitted(source).predict({"x": [10, 20, 30], "g": [1, 1, 2], "u": [0, 100]})
+    assert new["centred"][0, 0].tolist() == [5, 15, 125]
+
+
 def test_a_table_with_a_row_for_each_group():
     source = """
         data school: category(J)[J]

@@ -1,7 +1,7 @@
 """Data to predict for: what is given anew, completed from the training data, whose labels stay put."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from mcmcdsl.target import Floats, Ints
 class NewRows:
     data: BoundData
     rows: tuple[str | int, ...] = ()  # the sizes that count new rows
-    grown: tuple[str, ...] = ()  # those that count the old groups, and then new ones
+    grown: tuple[str, ...] = ()  # those that count groups, if there are new ones or their data has changed
     absent: tuple[str, ...] = ()  # data of the new rows that is not given, and stands as missing cells
 
 
@@ -34,7 +34,11 @@ def new_rows(
     sizes = _size_names(declarations)
     wanted = [each for each in declarations if each.name not in sizes and not each.constant]
     catalogue = Catalogue(wanted, sorted(sizes), sources)
-    given = [each for each in wanted if catalogue.matches(each.key)]
+    given = [replace(each, inline=None) for each in wanted if catalogue.matches(each.key)]
+    for each in given:
+        if each.axes[:1] == (None,):
+            cause = f"`{each.name}` cannot take new rows, since their number has no name"
+            raise DataError(cause, each.span, "Declare it with a size such as `[N]`, and sample again.")
     for each in wanted:  # a table of groups cannot be matched without its labels
         needed = each.kind == "category" and any(each.largest in other.axes for other in given)
         if each.inline is None and (
@@ -93,7 +97,13 @@ class _Merger:
                 data.rows |= {name: new.rows[name]} if name in new.rows else {}
             else:
                 data.values[name] = self._placed(each, with_old=True)
-        grown = sorted(self.groups.intersection(self.changed))
+        altered = {
+            each.axes[0]
+            for each in self.declarations
+            if each.axes and each.name in new.values
+            if not np.array_equal(data.values[each.name], old.values[each.name], equal_nan=True)
+        }
+        grown = sorted(self.groups.intersection({*self.changed, *altered}))
         return NewRows(data, tuple(self.rows), tuple(grown), tuple(absent))
 
     def _old_length(self, size: str) -> int:

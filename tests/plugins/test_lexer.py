@@ -1,5 +1,7 @@
 import re
+from importlib.metadata import distributions
 
+import pytest
 from pygments.lexers import get_lexer_for_filename
 from pygments.token import Error, Keyword, Name, Number, Operator
 
@@ -8,11 +10,16 @@ from mcmcdsl.resources import grammar_path, models_folder
 from mcmcdsl.symbolic import domains
 
 
-def test_pygments_finds_it_and_it_reads_every_example():
+@pytest.mark.skipif(not any(distributions(name="mcmcdsl")), reason="entry points need an installed package")
+def test_pygments_finds_it():
+    assert isinstance(get_lexer_for_filename("schools.model"), ModelLexer)
+
+
+def test_it_reads_every_example():
     paths = list(models_folder().glob("*.model"))
     assert paths
     for path in paths:
-        tokens = get_lexer_for_filename(path.name).get_tokens(path.read_text(encoding="utf-8"))
+        tokens = ModelLexer().get_tokens(path.read_text(encoding="utf-8"))
         assert Error not in dict(tokens), path
 
 
@@ -27,6 +34,6 @@ def test_a_keyword_counts_only_in_its_place():
 
 
 def test_it_keeps_up_with_the_language():
-    words = set(re.findall(r'"([a-z]+)"', grammar_path().read_text(encoding="utf-8")))
+    words = set(re.findall(r"/([a-z]+)\(\?!", grammar_path().read_text(encoding="utf-8")))
     assert words - {"for", "in", "if", "else", "from", "and", "or", "not"} == set(STATEMENTS)
     assert set(DOMAINS) == {*domains.DOMAINS, "category"}

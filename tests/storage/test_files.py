@@ -89,7 +89,8 @@ def test_a_run_without_draws_can_be_saved(run, tmp_path):
 @pytest.mark.parametrize("through_a_file", [True, False])
 def test_arviz_sees_the_same_run(run, tmp_path, through_a_file):
     fit = Fit(run, ORIGIN, rebuild=None)
-    opened = arviz.from_netcdf(fit.save(tmp_path / "run.nc")) if through_a_file else fit.to_arviz()
+    path = fit.save(tmp_path / "run.nc", log_likelihood=False)
+    opened = arviz.from_netcdf(path) if through_a_file else fit.to_arviz(log_likelihood=False)
     assert_array_equal(opened.posterior["σ"].sel(J="Cádiz", J_="=1+1"), run.draws["σ"][..., 2, 0])
     assert_array_equal(opened.posterior["chain__"], run.draws["chain"])
     assert_array_equal(opened.constant_data["y"], DATA["y"])
