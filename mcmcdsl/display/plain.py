@@ -22,7 +22,7 @@ from mcmcdsl.symbolic.statements import (
     without_dead,
 )
 from mcmcdsl.symbolic.terms import total, without_terms
-from mcmcdsl.symbolic.trees import DEEPEST, bottom_up, conjuncts, facts, linear, nodes, substitute
+from mcmcdsl.symbolic.trees import bottom_up, conjuncts, facts, is_unwieldy, linear, nodes, substitute
 
 _LARGEST_INLINED = 400  # nodes; ten times as many for a single number
 _LONGEST_WRITTEN_OUT = 9  # terms of a sum
@@ -108,7 +108,7 @@ def _inlined(statements: list[Statement]) -> tuple[Expr, list[Statement]]:
             ):
                 direct = all(isinstance(index, Index) for index in leaf.target.indices)
                 if direct and facts(leaf.value).arrays.isdisjoint(arrays_written([statement])):
-                    known = facts(value := expanded(leaf.value))
-                    if known.size <= _LARGEST_INLINED * (1 if array.shape else 10) and known.depth <= DEEPEST:
+                    value, room = expanded(leaf.value), _LARGEST_INLINED * (1 if array.shape else 10)
+                    if facts(value).size <= room and not is_unwieldy(value):
                         formulas[array] = Define(leaf.target, value)
     return expanded(total(statements)), map_expressions(without_terms(statements), expanded)

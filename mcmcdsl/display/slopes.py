@@ -64,11 +64,16 @@ def _partial(node: Expr, position: int) -> Expr:
         return ONE
     if node.is_Mul:
         return sympy.Mul(*node.args[:position], *node.args[position + 1 :])
-    if isinstance(node, f.Logistic):  # the compiler's own forms of these two are made for range, not reading
+    if node.is_Pow:
+        return node.exp * node.base ** (node.exp - 1)
+    # The compiler's own slopes of these are made for range, not for reading.
+    if isinstance(node, f.Logistic):
         return node * (1 - node)
     if isinstance(node, LogPhi):
         return Phi(*node.args).fdiff() / Phi(*node.args)
-    return node.exp * node.base ** (node.exp - 1) if node.is_Pow else node.fdiff(position + 1)
+    slope = node.fdiff(position + 1)
+    is_root = isinstance(node, f.Sqrt | f.Power | f.RealPower) and slope.func is f.Blend
+    return slope.args[1] if is_root else slope
 
 
 def _where_equal(term: Expr, read: Read, element: Read, ranges: list[Limits]) -> Expr:

@@ -130,9 +130,10 @@ class _Checker:
             raise ModelError("this statement cannot be repeated", node.span, "Move it out of the block.")
         match node:
             case s.Data(_, name, kind, value):
+                reads = self.reads(value)
                 self._declare_sizes(kind)
                 self._type(node, kind)
-                self.scopes.declare(name, "data", self.reads(value))
+                self.scopes.declare(name, "data", reads)
             case s.Param(_, name, kind):
                 self._type(node, kind)
                 self.scopes.declare(name, "parameter")

@@ -71,6 +71,8 @@ def _declaration(node: s.Data, computed: set[str]) -> Declaration:
     written = node.type or s.Type(node.span, None, (), ())
     inline = literal(node.value) if node.value else None
     axes = tuple(map(size, written.shape))
+    if inline is not None and axes and not inline.ndim:
+        inline = None  # one number for every element, which the model fills in
     if inline is not None and not axes and (node.constant or node.type is None):
         axes = (None,) * inline.ndim
     kind: Literal["real", "int", "category"] = "real"

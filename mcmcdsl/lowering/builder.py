@@ -54,6 +54,7 @@ class Builder:
         self.program = Program()
         self.entries: Entries = []
         self.frames: Frames = ()
+        self.masks: list[Expr] = []  # open conditions on whole arrays, which have no frame
         self.written_indices: set[Index] = set()  # those that the user named
         self.unfinished: set[Array] = set()  # the present statement defines them, so readers stay put
 

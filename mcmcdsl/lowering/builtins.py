@@ -12,6 +12,7 @@ from mcmcdsl.errors import ModelError, suggestion
 from mcmcdsl.language import syntax as s
 from mcmcdsl.lowering import convolution, distributions, matrices, missing
 from mcmcdsl.lowering.context import Context
+from mcmcdsl.lowering.histogram import histogram
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.laws import Law
@@ -165,17 +166,8 @@ class _Functions:
         return self._reduce(x, Sum, f.Not, lambda count: self._context.jump(f.Not(count)))
 
     def histogram(self, values: s.Node, edges: s.Node) -> Value:
-        context, items = self._context, _Items(self._context, values)
-        edge = context.stored(self._array(edges, 1), self._span)
-        x, bins = items.item, edge.shape[0] - 1
-
-        def count(k: Expr) -> Expr:
-            under = f.Or(f.Less(x.expr, edge(k + 1)), f.And(f.Equal(k, bins), f.Equal(x.expr, edge(k + 1))))
-            return context.jump(
-                items.reduce(Sum, x.holding(f.And(f.LessEqual(edge(k), x.expr), under)).reduced(Sum))
-            )
-
-        return Value.build((f.Max(0, bins),), count)
+        items = _Items(self._context, values)
+        return histogram(self._context, items.frames, items.item, self._array(edges, 1), self._span)
 
     def var(self, x: s.Node) -> Value:
         array = self._context.shared(self._array(x), self._span)

@@ -138,8 +138,13 @@ class Expressions(Context):
 
     def _if(self, test: Value, node: s.Node, negated: bool = False) -> Value:
         """The value of a branch, with any statements that it needs under its condition."""
-        with self.inside([] if test.rank else [When([], f.Not(test.expr) if negated else test.expr)]):
-            return self.value(node)
+        if not test.rank:
+            with self.inside([When([], f.Not(test.expr) if negated else test.expr)]):
+                return self.value(node)
+        self.masks.append(test.expr)
+        value = self.value(node)
+        self.masks.pop()
+        return value
 
     def _choice(self, node: s.Node, test: Value, then: Value, otherwise: Value) -> Value:
         model, (condition, a, b) = self.aligned(node.span, test, then, otherwise)

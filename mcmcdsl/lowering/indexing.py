@@ -109,8 +109,8 @@ def past_the_end(context: Context, name: str, position: Expr, shape: tuple[Expr,
 def _domain_must_fit(context: Context, base: Value, position: Expr, size: Expr, span: Span) -> bool:
     """An index that is a discrete parameter needs no check at run time, unless a condition guards it."""
     read = unmarked(position)
-    guarded = any(isinstance(frame, When) and varies(frame.condition) for frame in context.frames)
-    if guarded or not isinstance(read, Read):
+    guards = [*context.masks, *(frame.condition for frame in context.frames if isinstance(frame, When))]
+    if any(map(varies, guards)) or not isinstance(read, Read):
         return False
     parameter = next((each for each in context.program.parameters if each.array is read.array), None)
     lower, upper = read.array.bounds

@@ -8,7 +8,7 @@ from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import constant, number
-from mcmcdsl.symbolic.trees import is_integral, varies
+from mcmcdsl.symbolic.trees import is_integral, is_unwieldy, varies
 
 _LARGEST_MULTIPLIED_OUT = 64
 _OFFSET = 1e4  # a number this large in a sum is there to cancel something
@@ -42,16 +42,7 @@ def _multiply(a: Expr, b: Expr) -> Expr:
 
 
 def _tamed(x: Expr) -> Expr:
-    """Closed if its exponents or its coefficient are large, as repeated squaring would blow them up."""
-    large = any(
-        abs(factor.exp) > _LARGEST_MULTIPLIED_OUT if factor.is_Pow else _is_unwieldy(factor)
-        for factor in sympy.Mul.make_args(x)
-    )
-    return f.Grouped(x) if large else x
-
-
-def _is_unwieldy(x: Expr) -> bool:
-    return bool(x.is_Rational and max(abs(x.p), x.q) > 2**64)
+    return f.Grouped(x) if is_unwieldy(x) else x
 
 
 def divide(a: Expr, b: Expr) -> Expr:

@@ -22,7 +22,7 @@ from mcmcdsl.symbolic.statements import (
     walk,
     without_dead,
 )
-from mcmcdsl.symbolic.trees import DEEPEST, bottom_up, facts, linear, nodes, substitute
+from mcmcdsl.symbolic.trees import bottom_up, facts, is_unwieldy, linear, nodes, substitute
 
 _LARGEST_SHARED = 200  # nodes of a formula that is copied to several places
 _LARGEST = 3000
@@ -102,7 +102,7 @@ def _expressions(procedure: Procedure) -> list[Expr]:
 
 def _pays(value: Expr, uses: list[Read], repeated: set[Read]) -> bool:
     known = facts(value)
-    if known.random or known.size > _LARGEST or known.depth > DEEPEST:
+    if known.random or known.size > _LARGEST or is_unwieldy(value):
         return False
     if value.is_Atom or isinstance(value, Read):
         return True

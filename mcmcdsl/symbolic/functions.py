@@ -123,11 +123,12 @@ Abs = _built_in("fabs", np.fabs, lambda x: [Sign(x)], sympy.Abs)
 Max = _built_in("maximum", np.maximum, lambda a, b: [LessEqual(b, a), Less(a, b)], sympy.Max)
 Min = _built_in("minimum", np.minimum, lambda a, b: [LessEqual(a, b), Less(b, a)], sympy.Min)
 
-Sqrt: type[Function] = _built_in("sqrt", np.sqrt, lambda x: [HALF / Sqrt(x)])
+# A root's slope at 0 is given as 0, so that a distance of 0 over a length scale does not make inf * 0.
+Sqrt: type[Function] = _built_in("sqrt", np.sqrt, lambda x: [Blend(x, HALF / Sqrt(x), 0)])
 Power: type[Function] = _built_in(
     "pow",
     np.power,
-    lambda x, y: [Times(y, Power(x, y - 1)), Times(Power(x, y), Log(x))],
+    lambda x, y: [Blend(x, Times(y, Power(x, y - 1)), Equal(y, 1)), Times(Power(x, y), Log(x))],
     lambda x, y: x**y,
 )
 Exp: type[Function] = _built_in("exp", np.exp, lambda x: [Exp(x)])
@@ -153,7 +154,7 @@ Erfc = _built_in("erfc", math.erfc, lambda x: [-2 / math.sqrt(math.pi) * Exp(-(x
 RealPower: type[Function] = function(
     "real_power",
     None,
-    lambda x, y: [y * RealPower(x, y - 1), ZERO],
+    lambda x, y: [Blend(x, y * RealPower(x, y - 1), 0), ZERO],
     lambda x, y: x**y,
     definition=lambda x, y: Exp(y * Log(x)),
 )

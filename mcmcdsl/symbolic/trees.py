@@ -49,6 +49,14 @@ def varies(expr: Expr) -> bool:
     return facts(expr).random or any(array.varying for array in facts(expr).arrays)
 
 
+def is_unwieldy(expr: Expr) -> bool:
+    """Too deep to write into another formula, or with powers that SymPy would multiply out without bound."""
+    return facts(expr).depth > DEEPEST or any(
+        abs(factor.exp) > 64 if factor.is_Pow else factor.is_Rational and max(abs(factor.p), factor.q) > 2**64
+        for factor in sympy.Mul.make_args(expr)
+    )
+
+
 def by_age(atoms: Iterable[AnyAtom]) -> list[AnyAtom]:
     """A set in an order that repeats from run to run."""
     return sorted(atoms, key=lambda atom: str(atom.name))

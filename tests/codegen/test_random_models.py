@@ -1,6 +1,6 @@
 """Random models: native code against NumPy, finite differences, the Python printout, and fewer rewrites.
 
-Set RANDOM_MODELS to try more of them.
+Each model leaves out another rewrite. Set RANDOM_MODELS to try more of them.
 """
 
 import os
@@ -14,7 +14,8 @@ from random_models import random_model
 from mcmcdsl.compiled.host import Host
 from mcmcdsl.rewrites.pipeline import ALL
 
-COUNT = int(os.environ.get("RANDOM_MODELS", len(ALL)))
+QUICK = int(os.environ.get("RANDOM_MODELS", 4))
+SEEDS = [*range(QUICK), *(pytest.param(QUICK + k, marks=pytest.mark.slow) for k in range(3 * len(ALL)))]
 
 
 def printed_gradient(model, free, rewrites):
@@ -35,7 +36,7 @@ def printed_gradient(model, free, rewrites):
     return np.append(value, slopes)
 
 
-@pytest.mark.parametrize("seed", range(COUNT))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_every_way_to_evaluate_agrees(seed):
     model = compiled(random_model(seed))
     free, _ = assert_matches_reference(model, seed)

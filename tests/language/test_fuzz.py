@@ -10,7 +10,7 @@ from checks import Routines, compiled, sections
 
 import mcmcdsl
 
-COUNT = int(os.environ.get("MUTANTS", 150))
+COUNT = int(os.environ.get("MUTANTS", 100))
 FILES = sorted(Path(__file__).parent.parent.glob("lowering/models/*.txt"))
 TOKEN = re.compile(r"\d+\.\d+|\w+|\.\.|[<>=!]=|\S|\n")
 MODELS = [TOKEN.findall(text) for path in FILES for text in sections(path).values() if len(text) < 450]

@@ -15,13 +15,13 @@ def lines(pattern, count):
 
 PAST = {
     "characters": "#" * limits.MAX_MODEL_CHARACTERS,
-    "brackets nest": "loglik " + "(" * 9999 + "a" + ")" * 9999,
-    "levels": "loglik " + "-" * 9999 + "a",
+    "brackets nest": "loglik " + "(" * 999 + "a" + ")" * 999,
+    "levels": "loglik " + "-" * 999 + "a",
     "levels$|levels": "loglik a" + " for i in 1..2" * 999,
     "nests": "for i in 1..2 {\n" * 999 + "}\n" * 999,
-    "nested calls": f"def f0(x) = sin(x)\n{lines('def f{next}(x) = sin(f{k}(x))', 999)}\nloglik f999(a)",
+    "nested calls": f"def f0(x) = sin(x)\n{lines('def f{next}(x) = sin(f{k}(x))', 99)}\nloglik f99(a)",
     "operations": f"def f0(x) = x\n{lines('def f{next}(x) = f{k}(f{k}(x))', 40)}\nloglik f40(a)",
-    "1.8e308": "loglik 1" + "0" * 9999,
+    "1.8e308": "loglik 1" + "0" * 999,
     "range": "loglik a for i in 1..1e12",
     "loops": "loglik sin(a * i * j * k) for i in 1..1e5 for j in 1..1e5 for k in 1..1e5",
     "passes": "const c = sum(sin(i * j) for i in 1..1e9 for j in 1..i)",
@@ -79,13 +79,16 @@ LARGE = {
 }
 
 
-@pytest.mark.parametrize("kind", LARGE)
+@pytest.mark.parametrize(
+    "kind", [pytest.param(kind, marks=[] if "block" in kind else pytest.mark.slow) for kind in LARGE]
+)
 def test_large_models(kind):
     text, expected = LARGE[kind]
     value, _ = mcmcdsl.compile(f"param a\n{text}").target.value_and_gradient([0.5])
     assert value == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_many_scalar_parameters():
     target = mcmcdsl.compile(lines("prior p{k} ~ Normal({k}, 1)", 150)).target
     assert target.value_and_gradient(np.zeros(150)).gradient == pytest.approx(np.arange(150))

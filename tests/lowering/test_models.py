@@ -12,7 +12,9 @@ MODELS = {
 }
 
 
-@pytest.mark.parametrize("title", MODELS)
+@pytest.mark.parametrize(
+    "title", [pytest.param(title, marks=pytest.mark.slow if "(slow)" in title else []) for title in MODELS]
+)
 def test_density_gradient_and_records(title):
     model = compiled(MODELS[title])
     for seed in range(2):

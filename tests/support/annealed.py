@@ -92,6 +92,16 @@ KNOWN = {
     ),
     "ordered": Known("prior x: ordered[2] ~ Normal(0, 1)\nexpect f = x[2]", 0, 1 / math.sqrt(math.pi)),
     "flat_positive": Known("param s: positive\nenergy U = s - 2 * log(s)\nexpect f = s", math.log(2), 3),
+    "needle": Known(
+        """
+        param x: [2]
+        let narrow = log(0.3) + sum(logpdf(Normal(-5, 0.05), x))
+        loglik logsumexp([narrow, log(0.7) + sum(logpdf(Normal(5, 1), x))])
+        expect f = x[1] < 0
+        """,
+        0,
+        0.3,
+    ),
     "periodic": Known(
         "param a: periodic(0, 2 * pi)\nenergy U = -20 * cos(2 * a)\nexpect f = cos(a) > 0",
         math.log(math.tau * special.i0(20)),
