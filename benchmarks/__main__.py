@@ -10,7 +10,19 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from benchmarks import ess, files, growth, hierarchy, local, log_z, memory, spellings, startup, steps
+from benchmarks import (
+    checkpoints,
+    ess,
+    files,
+    growth,
+    hierarchy,
+    local,
+    log_z,
+    memory,
+    spellings,
+    startup,
+    steps,
+)
 from benchmarks.race import PEERS
 from benchmarks.report import failures, tell
 from benchmarks.settings import HERE, Settings
@@ -18,7 +30,7 @@ from mcmcdsl.errors import ConvergenceWarning
 
 TABLES = {
     each.__name__.rpartition(".")[2]: each
-    for each in (steps, ess, startup, growth, memory, spellings, hierarchy, log_z, local, files)
+    for each in (steps, ess, startup, growth, memory, spellings, hierarchy, log_z, local, files, checkpoints)
 }
 
 

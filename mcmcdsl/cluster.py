@@ -4,6 +4,7 @@ So the run is steered here, exactly as a local one is, and a block that is lost 
 """
 
 import pickle
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
@@ -74,13 +75,17 @@ class _Tasks(Blocks):
         if self._client.status != "running":
             raise ModelError("the Dask client is not connected", fix=fix)
         task = self._client.submit(_work, self._model, __version__, parcel, pure=False)
-        while not chain.state.stop[0]:
-            try:
-                return task.result(_POLL_SECONDS if not task.done() else None)  # type: ignore[no-any-return]
-            except (self._killed, CancelledError, OSError, ImportError) as error:
-                if not isinstance(error, TimeoutError) or task.status == "error":
-                    raise ModelError(f"the Dask cluster failed: {error}", fix=fix) from None
-        raise Stopped
+        done = threading.Event()
+        task.add_done_callback(lambda _: done.set())
+        while not done.wait(_POLL_SECONDS):
+            if chain.state.stop[0]:
+                task.cancel()
+                raise Stopped
+        try:
+            outcome: tuple[int, bytes] = task.result()
+        except (self._killed, CancelledError, OSError, ImportError) as error:
+            raise ModelError(f"the Dask cluster failed: {error}", fix=fix) from None
+        return outcome
 
 
 def _work(model: Any, version: str, parcel: bytes) -> tuple[int, bytes]:

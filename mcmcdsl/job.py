@@ -66,8 +66,9 @@ def _save(fit: Fit, keeper: Keeper, saved: Run | None, heeded_clock: bool) -> No
         if saved and run.cut_short and run.shape[1] * run.thin < saved.shape[1] * saved.thin:
             run.notes.append(f"{keeper.destination.path} is left as it was, since it holds more of the run.")
             return
-        fit.save_to(keeper.destination)
-        keeper.note_saved(run, unrepeatable=heeded_clock)
+        if heeded_clock or (run.cut_short and keeper.destination.is_table):
+            keeper.begin()  # however short the run, as its output alone could not be resumed
+        keeper.note_saved(run, fit.save_to(keeper.destination), unrepeatable=heeded_clock)
     except UserError as error:
         fit.save_error = error.cause
         keeper.begin()

@@ -1,14 +1,14 @@
 """Finishes or extends a run, from its saved file or from the journal beside it."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from mcmcdsl.compiled.black_boxes import Functions
 from mcmcdsl.errors import DataError, ModelError, UserError
-from mcmcdsl.fit import Fit
+from mcmcdsl.fit import Fit, Origin
 from mcmcdsl.job import Job
 from mcmcdsl.model import rebuild
 from mcmcdsl.opening import open_run
@@ -35,45 +35,52 @@ def resume(
     output = Path(path)
     output = output.with_suffix("") if output.suffix == ".journal" else output
     with _journal_of(output) as journal:
-        saved, journal, ours = _sort_out(output, journal, functions)
         with _reading(output):
-            described = saved.run.recipe if saved and journal is None else journal and recipe_in(journal)
-            recipe = Recipe.from_json(described, str(output))
-            origin = saved.origin if saved and journal is None else journal and origin_in(journal)
-            assert origin
-        further = _redirected(recipe, saved, draws, ess, max_time)
-        if further.reached and saved:
+            found = _find(output, journal, functions)
+        saved, recipe = found.saved, _redirected(found.recipe, found.saved, draws, ess, max_time)
+        if recipe.reached and saved:
             saved.run.notes.append("The run is complete already. To extend it, ask for more draws or ESS.")
             return saved
-        model = rebuild(replace(origin, functions=functions or {}))
-        keeper = Keeper(Destination(output, force=ours), further, model.origin, journal)
-        job = Job(model.compiled, model.origin, model.rebuilt, further, cores, scheduler, progress)
-        return job.run(keeper, saved and saved.run)
+        model = rebuild(replace(found.origin, functions=functions or {}))
+        keeper = Keeper(Destination(output, found.may_replace), recipe, model.origin, found.journal)
+        job = Job(model.compiled, model.origin, model.rebuilt, recipe, cores, scheduler, progress)
+        return job.run(keeper, saved.run if saved else None)
 
 
-def _sort_out(
-    output: Path, journal: Journal | None, functions: Functions | None
-) -> tuple[Fit | None, Journal | None, bool]:
-    """The saved fit and the journal of the run to resume, and whether it may replace the output."""
-    with _reading(output):
-        described = journal and recipe_in(journal)
-    if not described:
-        if journal is not None and not output.exists():
-            raise DataError(f"{journal.path} is damaged, or was cut short before it held the model")
-        saved = open_run(output, functions)
-        if saved.origin is None:
-            raise ModelError(f"{output} has no model to go on with", fix="Save a run as .nc to extend it.")
-        return saved, None, True
-    assert journal
-    try:
-        saved = open_run(output, functions)
-    except UserError:
-        return None, journal, bool(described.get("force"))
-    if (saved.run.recipe or {}).get("identity") == described.get("identity"):
-        return saved, journal, True
-    if not journal.saved:
-        return None, journal, bool(described.get("force"))
-    return saved, journal if saved.origin is None else None, True  # a table names no journal
+class _Found(NamedTuple):
+    """What there is of the run to resume."""
+
+    recipe: Recipe
+    origin: Origin
+    saved: Fit | None
+    journal: Journal | None
+    may_replace: bool  # the output
+
+
+def _find(output: Path, journal: Journal | None, functions: Functions | None) -> _Found:
+    """If the output and the journal are of different runs, an unsaved journal comes first."""
+    if journal and (described := recipe_in(journal)):
+        saved = None
+        with suppress(UserError):
+            saved = open_run(output, functions)
+        same = saved is not None and _are_one_run(saved, journal, described["identity"])
+        if same or not (saved and journal.saved):
+            recipe, may_replace = Recipe.from_json(described, str(output)), same or bool(described["force"])
+            return _Found(recipe, origin_in(journal), saved if same else None, journal, may_replace)
+    elif journal and not output.exists():
+        raise DataError(f"{journal.path} is damaged, or was cut short before it held the model")
+    if journal:
+        journal.close()
+    saved = open_run(output, functions)
+    if saved.origin is None:
+        raise ModelError(f"{output} has no model to go on with", fix="Save a run as .nc to extend it.")
+    return _Found(Recipe.from_json(saved.run.recipe, str(output)), saved.origin, saved, None, True)
+
+
+def _are_one_run(saved: Fit, journal: Journal, identity: str) -> bool:
+    if saved.origin is None:  # a table names no run
+        return journal.saved
+    return (saved.run.recipe or {}).get("identity") == identity
 
 
 def _redirected(

@@ -48,7 +48,8 @@ class Journal:
             self.close()
             raise
 
-    def __len__(self) -> int:
+    @property
+    def block_count(self) -> int:
         return len(self._places)
 
     def get(self, key: bytes) -> bytes | None:
@@ -92,9 +93,10 @@ class Journal:
 
     def _write(self, start: int, *pieces: bytes) -> None:
         self._file.seek(start)
-        for piece in map(memoryview, pieces):
-            while piece:
-                piece = piece[self._file.write(piece) :]
+        for piece in pieces:
+            left = memoryview(piece)
+            while left:  # a disk that is filling up takes only part
+                left = left[self._file.write(left) :]
 
     def _note(self, key: bytes, length: int, checksum: int) -> None:
         self._places[key] = self._end + _HEADER.size, length, checksum

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -79,22 +80,20 @@ class Keeper:
             for key, content in early.items():
                 self._journal.put(key, content)
 
-    def note_saved(self, run: Run, unrepeatable: bool) -> None:
+    def note_saved(self, run: Run, path: Path, unrepeatable: bool) -> None:
         """`unrepeatable` says that only the journal could give these draws again."""
         unfinished = run.cut_short
-        if unrepeatable or (unfinished and self._destination.is_table):
-            self.begin()
+        if self._journal is None:
+            with suppress(OSError):  # any other is that of a run that has been deleted or replaced
+                if journal_path(path).exists():
+                    Journal(path).delete()
+            return
         with suppress(OSError):
-            if self._journal is None:
-                stale = journal_path(self._destination.path)
-                if self._destination.force and stale.exists():
-                    Journal(self._destination.path).delete()
-                return
             self._recipe = replace(self._recipe, reached=not unfinished)
             self._journal.put(_RECIPE, self._recipe_block())
             self._journal.mark(saved=True)
         seconds = run.seconds["warmup"] + run.seconds["sampling"]
-        long = seconds > _LONG_SECONDS or len(self._journal or ()) > _MANY_BLOCKS
+        long = seconds > _LONG_SECONDS or self._journal.block_count > _MANY_BLOCKS
         self.close(needed=unfinished or unrepeatable or long)
 
     def close(self, needed: bool = True) -> None:
