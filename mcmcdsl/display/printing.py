@@ -86,7 +86,7 @@ class _Printer(StrPrinter):  # type: ignore[misc]
     _print_Min = _print_Max
 
     def _print_Sum(self, expr: Any) -> str:
-        body, limits = expr, []
+        body, limits = expr, list[Any]()
         while type(body) is type(expr):
             body, limits = body.function, [*limits, *reversed(body.limits)]
         return self._reduction("sum" if isinstance(expr, sympy.Sum) else "prod", body, limits)

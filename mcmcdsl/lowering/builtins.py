@@ -3,16 +3,15 @@
 import inspect
 from collections.abc import Callable
 from math import prod
-from typing import Any
 
-import sympy
 from sympy import Expr
 
 from mcmcdsl.errors import ModelError, suggestion
 from mcmcdsl.language import syntax as s
 from mcmcdsl.lowering import convolution, distributions, matrices, missing
+from mcmcdsl.lowering.arguments import match_arguments
 from mcmcdsl.lowering.context import Context
-from mcmcdsl.lowering.histogram import histogram
+from mcmcdsl.lowering.reductions import Reductions, reshaped
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.laws import Law
@@ -21,18 +20,13 @@ from mcmcdsl.symbolic.nodes import (
     NAN,
     ONE,
     ZERO,
-    ArgLargest,
-    Index,
-    Largest,
-    Product,
     Read,
-    Reduction,
     Select,
     Sum,
 )
 from mcmcdsl.symbolic.special import LGamma, Phi
-from mcmcdsl.symbolic.statements import Define, Frames, Loop, When, nested, ranges_of
-from mcmcdsl.symbolic.trees import facts, is_integral, substitute, unmarked
+from mcmcdsl.symbolic.statements import Define, nested
+from mcmcdsl.symbolic.trees import is_integral, unmarked
 
 SCALAR: dict[str, type[f.Function]] = {
     "exp": f.Exp, "log": f.Log, "log1p": f.Log1p, "expm1": f.Expm1, "log2": f.Log2, "log10": f.Log10,
@@ -58,7 +52,7 @@ def call(context: Context, node: s.Call) -> Value:
     name = node.function
     if name in SCALAR:
         function = SCALAR[name]
-        given = distributions.match_arguments(node, dict.fromkeys("xy" if function in _OF_TWO else "x", True))
+        given = match_arguments(node, dict.fromkeys("xy" if function in _OF_TWO else "x", True))
         model, args = context.aligned(node.span, *(context.value(given[key][1]) for key in sorted(given)))
         result = function(*args)
         return model.holding(result if function.derivatives else context.jump(result))
@@ -70,57 +64,13 @@ def call(context: Context, node: s.Call) -> Value:
         raise ModelError(f"there is no function `{name}`", node.span, fix or "Define it above with `def`.")
     method = getattr(_Functions(context, node), name)
     wanted = {each.name: each.default is each.empty for each in inspect.signature(method).parameters.values()}
-    given = distributions.match_arguments(node, wanted)
+    given = match_arguments(node, wanted)
     value: Value = method(**{field: argument for field, (_, argument) in given.items()})
     return value
 
 
-class _Items:
-    """What a reduction runs over: the elements of an array, or the values of a generator."""
-
-    def __init__(self, context: Context, node: s.Node) -> None:
-        if isinstance(node, s.Generator):
-            with context.repeating(node.repeat) as frames:
-                self.item = context.value(node.body)
-            if any(facts(size).indices & set(ranges_of(frames)) for size in self.item.shape):
-                raise ModelError("the items must all have one shape", node.span, "Reduce each to a number.")
-            self.frames: Frames = frames
-        else:
-            array = context.value(node)
-            self.item, self.frames = Value(array.expr), array.loops
-
-    def reduce(self, reduction: type[Reduction], body: Expr) -> Expr:
-        for frame in reversed(self.frames):
-            if isinstance(frame, When):
-                body = Select(frame.condition, body, -INF if reduction is ArgLargest else reduction.empty)
-            elif isinstance(frame, Loop):
-                fresh = Index(frame.index.label)
-                body = reduction(substitute(body, {frame.index: fresh}), fresh, frame.first, frame.last)
-        return body
-
-
-def _same(x: Expr) -> Expr:
-    return x
-
-
-class _Functions:
-    """One method for each function that is not scalar. Its arguments arrive as syntax."""
-
-    def __init__(self, context: Context, node: s.Call) -> None:
-        self._context = context
-        self._node = node
-        self._span = node.span
-
-    def _reduce(self, x: s.Node, reduction: type[Reduction], inner: Any = _same, outer: Any = _same) -> Value:
-        items = _Items(self._context, x)
-        return items.item.holding(outer(items.reduce(reduction, inner(items.item.expr))))
-
-    def _array(self, node: s.Node, *ranks: int) -> Value:
-        value = self._context.value(node)
-        if value.rank not in ranks if ranks else not value.rank:
-            kind = " or ".join(("a vector", "a matrix")[rank - 1] for rank in ranks) or "an array"
-            raise ModelError(f"`{self._node.function}` needs {kind} here", node.span)
-        return value
+class _Functions(Reductions):
+    """With a method for each of the other functions that are not scalar."""
 
     def _shape(self, *nodes: s.Node | None) -> list[Expr]:
         written = [node for node in nodes if node]
@@ -128,58 +78,6 @@ class _Functions:
         shape = [self._context.count(size) for size in sizes]
         self._context.limit_passes(self._span, *shape)
         return shape
-
-    def _pair(self, function: type[f.Function], *nodes: s.Node) -> Value:
-        model, args = self._context.aligned(self._span, *map(self._context.value, nodes))
-        return model.holding(function(*args))
-
-    def sum(self, x: s.Node) -> Value:
-        return self._reduce(x, Sum)
-
-    def prod(self, x: s.Node) -> Value:
-        return self._reduce(x, Product)
-
-    def mean(self, x: s.Node) -> Value:
-        items = _Items(self._context, x)
-        count = items.reduce(Sum, ONE) if isinstance(x, s.Generator) else _count(items.frames)
-        return items.item.holding(f.Divide(items.reduce(Sum, items.item.expr), count))
-
-    def max(self, x: s.Node, y: s.Node | None = None) -> Value:
-        return self._pair(f.Max, x, y) if y else self._reduce(x, Largest)
-
-    def min(self, x: s.Node, y: s.Node | None = None) -> Value:
-        return self._pair(f.Min, x, y) if y else self._reduce(x, Largest, lambda e: -e, lambda e: -e)
-
-    def argmax(self, x: s.Node) -> Value:
-        if isinstance(x, s.Generator) and len(x.repeat.ranges) == 1:
-            return self._reduce(x, ArgLargest, outer=self._context.jump)
-        flat = _reshaped(array := self._array(x), [prod(array.shape)])
-        return Value(self._context.jump(flat.reduced(ArgLargest)))
-
-    def logsumexp(self, x: s.Node) -> Value:
-        return self._reduce(x, Sum, f.Exp, f.Log)
-
-    def any(self, x: s.Node) -> Value:
-        return self._reduce(x, Sum, f.truth, lambda count: self._context.jump(f.Less(0, count)))
-
-    def all(self, x: s.Node) -> Value:
-        return self._reduce(x, Sum, f.Not, lambda count: self._context.jump(f.Not(count)))
-
-    def histogram(self, values: s.Node, edges: s.Node) -> Value:
-        items = _Items(self._context, values)
-        return histogram(self._context, items.frames, items.item, self._array(edges, 1), self._span)
-
-    def var(self, x: s.Node) -> Value:
-        array = self._context.shared(self._array(x), self._span)
-        count = prod(array.shape)
-        deviations = array.expr - f.Divide(array.reduced(Sum), count)
-        return Value(f.Divide(array.holding(deviations**2).reduced(Sum), count - 1))
-
-    def sd(self, x: s.Node) -> Value:
-        return Value(f.Sqrt(self.var(x).expr))
-
-    def norm(self, x: s.Node) -> Value:
-        return self._reduce(x, Sum, lambda e: e**2, f.Sqrt)
 
     def len(self, x: s.Node) -> Value:
         return Value(self._array(x).shape[0])
@@ -232,7 +130,7 @@ class _Functions:
             prod(shape),
         ]
         expr = context.same_sizes(array.expr, [(prod(array.shape), prod(shape))], self._span, words)
-        return _reshaped(array.holding(expr), shape)
+        return reshaped(array.holding(expr), shape)
 
     def chol(self, a: s.Node) -> Value:
         factor = matrices.cholesky(self._context, self._array(a, 2), self._span)
@@ -282,21 +180,4 @@ class _Functions:
         return given.batch.holding(Select(valid, tail, -INF))
 
 
-def _count(frames: Frames) -> Expr:
-    return sympy.Mul(*(frame.last for frame in frames if isinstance(frame, Loop)))
-
-
-def _reshaped(array: Value, shape: list[Expr]) -> Value:
-    def element(*indices: Expr) -> Expr:
-        flat, positions = ZERO, []
-        for index, size in zip(indices, shape, strict=True):
-            flat = flat * size + index - 1
-        for size in array.shape[:0:-1]:
-            positions.append(f.Modulo(flat, size) + 1)
-            flat = f.Floor(f.Divide(flat, size))
-        return array(flat + 1, *positions[::-1])
-
-    return Value.build(shape, element)
-
-
-NAMES = (*SCALAR, *(name for name in vars(_Functions) if not name.startswith("_")))
+NAMES = (*SCALAR, *(name for name in dir(_Functions) if not name.startswith("_")))

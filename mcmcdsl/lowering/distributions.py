@@ -1,6 +1,5 @@
 """Reading a distribution's arguments, and turning it into densities and draws."""
 
-from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from typing import Any
 
@@ -9,8 +8,10 @@ from sympy import Expr
 
 from mcmcdsl.errors import ModelError, suggestion
 from mcmcdsl.language import syntax as s
+from mcmcdsl.lowering.arguments import match_arguments
 from mcmcdsl.lowering.context import Context
-from mcmcdsl.lowering.joint import JOINT_FAMILIES, Joint, JointMixture, MvNormal
+from mcmcdsl.lowering.joint import Dirichlet, Joint, JointMixture, LKJCholesky, Multinomial
+from mcmcdsl.lowering.mv_normal import MvNormal
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.laws import FAMILIES, Law, Mixture, Vector
@@ -21,6 +22,9 @@ from mcmcdsl.symbolic.ranges import extent
 from mcmcdsl.symbolic.statements import Demand, Loop
 from mcmcdsl.symbolic.trees import conjuncts, substitute, varies
 
+JOINT_FAMILIES: dict[str, type[Joint]] = {
+    family.__name__: family for family in (Dirichlet, Multinomial, LKJCholesky, MvNormal)
+}
 NAMES = (*FAMILIES, *JOINT_FAMILIES)
 _ELSEWHERE = {
     "bernoullilogit": "Write `Bernoulli(logistic(e))`; it compiles to the stable form.",
@@ -256,31 +260,3 @@ class _Reader:
         return Mixture(
             weights, lambda k: map_fields(scalars[0], lambda e: substitute(e, {index: start + k - 1}))
         )
-
-
-def match_arguments(
-    call: s.Call, required: Mapping[str, bool], others: Mapping[str, str] = {}
-) -> dict[str, tuple[str, s.Node]]:
-    """For each field given: the name that it was given by, and its expression."""
-    order: Sequence[str] = list(required)
-    shown = ["DIST" if name == "law" else name if needed else f"{name}=" for name, needed in required.items()]
-    usage = f"Write `{call.function}({', '.join(shown)})`."
-    given: dict[str, tuple[str, s.Node]] = {}
-    named = False
-    for position, argument in enumerate(call.arguments):
-        if isinstance(argument, s.Keyword):
-            named, name, value = True, argument.name, argument.value
-            if name not in required and name not in others:
-                raise ModelError(f"{call.function} has no argument `{name}`", argument.span, usage)
-        elif named:
-            raise ModelError("an argument without a name cannot follow one with a name", argument.span, usage)
-        elif position < len(order):
-            name, value = order[position], argument
-        else:
-            raise ModelError(f"{call.function} is given too many arguments", argument.span, usage)
-        if (field := others.get(name, name)) in given:
-            raise ModelError(f"the {field} of {call.function} is given twice", argument.span, usage)
-        given[field] = (name, value)
-    if absent := [name for name in order if required[name] and name not in given]:
-        raise ModelError(f"{call.function} needs its `{absent[0]}`", call.span, usage)
-    return given

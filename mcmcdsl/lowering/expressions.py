@@ -15,8 +15,8 @@ from mcmcdsl.language import syntax as s
 from mcmcdsl.language.outline import literal
 from mcmcdsl.limits import MAX_NESTING, MAX_OPERATIONS
 from mcmcdsl.lowering import builtins, indexing, matrices
+from mcmcdsl.lowering.arguments import match_arguments
 from mcmcdsl.lowering.context import Context
-from mcmcdsl.lowering.distributions import match_arguments
 from mcmcdsl.lowering.operators import ARITHMETIC, COMPARISONS, JUMPING, add
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f

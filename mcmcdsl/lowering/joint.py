@@ -9,14 +9,12 @@ from typing import ClassVar
 from sympy import Expr
 
 from mcmcdsl.errors import Span
-from mcmcdsl.lowering import matrices
 from mcmcdsl.lowering.context import Context
 from mcmcdsl.lowering.values import Value
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import TOLERANCE, CorrCholesky, Domain, Integers, Interval, Simplex
-from mcmcdsl.symbolic.laws import Law, Requirement, Vector, base, noise
+from mcmcdsl.symbolic.laws import Requirement, Vector, base, noise
 from mcmcdsl.symbolic.laws.discrete import Categorical, log_sum_exp
-from mcmcdsl.symbolic.laws.real import Normal
 from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Index, Select, Sum
 from mcmcdsl.symbolic.special import LGamma
 from mcmcdsl.symbolic.statements import Define, Loop, loops, nested
@@ -165,90 +163,6 @@ class LKJCholesky(Joint):
 
 
 @dataclass(frozen=True)
-class MvNormal(Joint):
-    """A chain of normals, each given those before it. `factor` is of the covariance or precision."""
-
-    mean: Value
-    factor: Value
-    form: str = "cov"
-
-    ranks: ClassVar = {"mean": 1, "cov": 2}
-    forms: ClassVar = ("cov", "chol", "precision")
-    domain = Interval()
-
-    def factorised(self) -> "MvNormal":
-        context, matrix = self.context, self.factor
-        if self.form == "chol":
-            factor = context.stored(matrices.square(context, matrix, self.span), self.span)
-        else:
-            factor = matrices.cholesky(context, matrix, self.span)
-        mean = context.shared(self.mean, self.span)
-        if mean.rank:
-            pair = [(mean.shape[0], factor.shape[0])]
-            mean = mean.holding(
-                context.same_sizes(mean.expr, pair, self.span, context.mismatch(mean, matrix))
-            )
-        return MvNormal(context, self.span, mean, factor, self.form)
-
-    def size(self) -> Expr:
-        return self.factor.shape[0]
-
-    def requirements(self) -> list[Requirement]:
-        size, factor = self.size(), self.factor
-        if self.form != "chol":
-            valid = Select(f.Less(0, size), f.Less(0, factor(size, size)), 1)
-            return [Requirement(self.form, factor, valid, "symmetric and positive definite")]
-
-        def flaws(i: Expr) -> Expr:
-            return f.Not(f.Less(0, factor(i, i))) + Sum.over(i - 1, lambda j: f.truth(factor(j, i)))
-
-        valid = f.Not(Sum.over(size, flaws))
-        return [Requirement("chol", factor, valid, "lower triangular, with a positive diagonal")]
-
-    def chain(self, step: Callable[[Expr, Law], Expr], *inputs: Expr) -> Value:
-        """Visit the elements in turn: `step` gets a position and its law, and gives the value there.
-
-        The result is each element's deviation from its law's mean, in that law's sds.
-        """
-        context, size, factor, k = self.context, self.size(), self.factor, Index("k")
-        backwards = self.form == "precision"
-        with context.lifted(*self.arguments(), *inputs) as lifted:
-            scores = lifted.array("score", (size,), self.span)
-            if backwards:
-                gaps = lifted.array("gap", (size,), self.span)
-                shift = -Sum.over(size - k, lambda j: factor(k + j, k) * gaps(k + j)) / factor(k, k)
-                sd = 1 / factor(k, k)
-            else:
-                shift, sd = Sum.over(k - 1, lambda j: factor(k, j) * scores(j)), factor(k, k)
-            centre = lifted.array("centre", (size,), self.span)(k)
-            with context.inside([Loop([], k, ONE, size, backwards)]):
-                context.emit(Define(centre, self.mean(k) + shift))
-                x = step(k, Normal(centre, sd))
-                context.emit(Define(scores(k), (x - centre) / sd))
-                if backwards:
-                    context.emit(Define(gaps(k), x - self.mean(k)))
-        return Value.build((size,), scores)
-
-    def log_formula(self, x: Value) -> Expr:
-        scores = self.chain(lambda k, _: x(k), x.reduced(Sum))
-        log_diagonal = Sum.over(self.size(), lambda k: f.Log(self.factor(k, k)))
-        squares = Sum.over(self.size(), lambda k: scores(k) ** 2) + self.size() * math.log(math.tau)
-        return (log_diagonal if self.form == "precision" else -log_diagonal) - squares / 2
-
-    def draw(self, size: Expr) -> Value:
-        chance = noise.UNIFORM.fresh()
-        with self.context.lifted(chance) as lifted:
-            drawn = lifted.array("drawn", (size,), self.span)
-
-        def step(k: Expr, law: Law) -> Expr:
-            self.context.emit(Define(drawn(k), law.draw()))
-            return drawn(k)
-
-        self.chain(step, chance)
-        return Value.build((size,), drawn)
-
-
-@dataclass(frozen=True)
 class JointMixture(Joint):
     """Components are listed, or there is one that stands for all, inside the loop `over`."""
 
@@ -300,8 +214,3 @@ class JointMixture(Joint):
         with self.context.inside([over]):
             general = formula(self.components[0])
         return lambda k: substitute(general, {over.index: over.first + k - 1})
-
-
-JOINT_FAMILIES: dict[str, type[Joint]] = {
-    family.__name__: family for family in (Dirichlet, Multinomial, LKJCholesky, MvNormal)
-}

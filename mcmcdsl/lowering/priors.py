@@ -12,7 +12,8 @@ from mcmcdsl.lowering import indexing, supports
 from mcmcdsl.lowering.builder import element
 from mcmcdsl.lowering.distributions import Distribution, distribution, event_rank
 from mcmcdsl.lowering.expressions import Expressions
-from mcmcdsl.lowering.joint import Joint, MvNormal
+from mcmcdsl.lowering.joint import Joint
+from mcmcdsl.lowering.mv_normal import MvNormal
 from mcmcdsl.lowering.pieces import flattened
 from mcmcdsl.lowering.types import describe_values, read_domain
 from mcmcdsl.lowering.values import Value
