@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from mcmcdsl.kernels.state import OWN_VALUES, Callee, State, accepts, apply, callee
+from mcmcdsl.kernels.state import DENSITY, OWN_VALUES, Callee, State, accepts, apply, callee
 from mcmcdsl.kernels.step_size import LARGEST_STEP, tune_site
 from mcmcdsl.native.layout import FloatPointer, Struct, call
 from mcmcdsl.target import CompiledTarget, Move, Workspace
@@ -38,6 +38,7 @@ class Sweep(Struct):
     density: Callee
     needs: int  # what `density` computes for it
     local: bool
+    gibbs: bool
     tunable: bool
     steps: FloatPointer
     crossings: FloatPointer
@@ -74,6 +75,7 @@ def _new_sweep(own: OwnState, workspace: Workspace, move: Move) -> Sweep:
         density=callee(density),
         needs=needs,
         local=move.local,
+        gibbs=move.kind == "gibbs",
         tunable=move.steps is not None,
         steps=steps,
         crossings=np.zeros_like(steps),
@@ -81,16 +83,38 @@ def _new_sweep(own: OwnState, workspace: Workspace, move: Move) -> Sweep:
 
 
 def sweep_transition(sweep: Sweep) -> float:
-    own, state = sweep.own, sweep.own.state
-    x, y, moved, stop = own.current, own.candidate, own.moved, state.stop
+    own = sweep.own
     _enter_own_scale(own)
     if own.known < sweep.needs:
-        own.log_density = apply(sweep.density, x, x[own.size :])
+        own.log_density = apply(sweep.density, own.current, own.current[own.size :])
     own.known = sweep.needs
+    taken, level = (_draw_each(sweep), False) if sweep.gibbs else _try_each(sweep)
+    own.state.evaluations += sweep.sites
+    if taken:
+        _leave_own_scale(own, level)
+    return taken / sweep.sites
+
+
+def _draw_each(sweep: Sweep) -> int:
+    x, y, moved, stop = sweep.own.current, sweep.own.candidate, sweep.own.moved, sweep.own.state.stop
+    propose, environment = sweep.propose.function, sweep.propose.environment
+    for site in range(sweep.sites):
+        call(propose, environment, x, y, site)
+        position = int(moved[1])
+        x[position] = y[position]
+        if stop[0]:
+            break
+    return sweep.sites
+
+
+def _try_each(sweep: Sweep) -> tuple[int, bool]:
+    """How many candidates were taken, and whether all of those are known to have left the density level."""
+    own, state = sweep.own, sweep.own.state
+    x, y, moved, stop = own.current, own.candidate, own.moved, state.stop
     propose, environment = sweep.propose.function, sweep.propose.environment
     complete = not (sweep.needs or sweep.log_ratio.function)
     tuning = state.tuning and sweep.tunable
-    taken, log_density = 0, 0.0
+    taken, level, log_density = 0, complete, 0.0
     for site in range(sweep.sites):
         log_ratio = call(propose, environment, x, y, site)
         if not complete and log_ratio > -math.inf:
@@ -101,6 +125,7 @@ def sweep_transition(sweep: Sweep) -> float:
             position = int(moved[k + 1])
             out[position] = source[position]
         taken += accepted
+        level &= log_ratio == 0 or not accepted
         if sweep.needs and accepted:
             own.log_density = log_density
             if sweep.needs == _GRADIENT:
@@ -109,10 +134,7 @@ def sweep_transition(sweep: Sweep) -> float:
             tune_site(sweep.steps[site:], sweep.crossings[site:], accepted, LARGEST_STEP)
         if stop[0]:
             break
-    state.evaluations += sweep.sites
-    if taken:
-        _leave_own_scale(own)
-    return taken / sweep.sites
+    return taken, level
 
 
 def _complete_ratio(sweep: Sweep, site: int, log_ratio: float) -> tuple[float, float]:
@@ -138,14 +160,18 @@ def _enter_own_scale(own: OwnState) -> None:
         own.known = _NOTHING
 
 
-def _leave_own_scale(own: OwnState) -> None:
+def _leave_own_scale(own: OwnState, level: bool) -> None:
     """Sets only the free coordinates that the moves changed: a round trip would lose digits, or a radius."""
-    position, before, after = own.state.point.position, own.free_before, own.free_after
-    apply(own.unconstrain, own.current, after)
-    for i in range(own.state.size):
+    state, x, before, after = own.state, own.current, own.free_before, own.free_after
+    position, transformed = state.point.position, 0
+    apply(own.unconstrain, x, after)
+    for i in range(state.size):
         position[i] = position[i] if after[i] == before[i] else after[i]
         before[i] = after[i]
-    own.state.known = OWN_VALUES
+        transformed += after[i] != x[i]
+    # Among hard particles, with no Jacobian, the density is still known.
+    kept = DENSITY if level and not transformed and not state.has_gradient else 0
+    state.known = OWN_VALUES | state.known & kept
 
 
 def _copy(source: FloatPointer, out: FloatPointer, size: int) -> None:

@@ -181,7 +181,7 @@ class _Lister:
             return total
         key = replace(reach, rows=frozenset([row]))
         if key not in self._lists:
-            listed = self._lists[key] = Array("neighbours", (count + 2,), varying=True, integer=True)
+            listed = self._lists[key] = Array("neighbours", (3 * count + 3,), varying=True, integer=True)
             grid = self._grids.setdefault((offset, row, reach.periods, reach.radius), _grid(count))
             present = FIRST.window(x.label, x.shape, offset)
             inputs = (*(each.at(*[1] * len(x.shape)) for each in (present, x)), self._geometry(reach))
@@ -189,7 +189,16 @@ class _Lister:
             self.calls.append(Call(Primitive(cells.neighbours), sizes, inputs, (listed.at(1), grid.at(1))))
         listed = self._lists[key]
         term = Select(_within(j, first, last), body, 0)
-        close = Sum.over(listed.at(1), lambda m: substitute(term, {j: listed.at(m + 1)}))
+
+        def side(start: Expr, low: Expr, high: Expr) -> Expr:
+            """Over the listed rows, which lie from `low` to `high`."""
+            if never_negative(first - high - 1, {}) or never_negative(low - last - 1, {}):
+                return ZERO
+            return Sum.over(listed.at(start), lambda m: substitute(term, {j: listed.at(start + m)}))
+
+        apart = never_negative(first - row - 1, {}) or never_negative(row - last - 1, {})
+        close = side(ONE, ONE, row - 1) + side(count + 2, row + 1, count)
+        close += ZERO if apart else substitute(term, {j: row})
         return Select(f.Less(listed.at(1), 0), total, close)
 
 

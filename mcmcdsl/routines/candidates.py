@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 import sympy
 from sympy import Expr
 
-from mcmcdsl.routines.locality import Key, neighbourhood
+from mcmcdsl.routines.incidence import Key
+from mcmcdsl.routines.locality import neighbourhood
 from mcmcdsl.routines.readings import own_window
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Periodic
 from mcmcdsl.symbolic.laws.base import within
-from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Select, Sum, flat_position
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, flat_position
 from mcmcdsl.symbolic.procedure import FIRST, MOVED, SECOND, SHIFTS, Procedure
 from mcmcdsl.symbolic.program import Parameter
 from mcmcdsl.symbolic.statements import (
@@ -23,6 +24,7 @@ from mcmcdsl.symbolic.statements import (
     map_expressions,
     with_own_arrays,
 )
+from mcmcdsl.symbolic.terms import only_forbids
 from mcmcdsl.symbolic.trees import by_age, facts, substitute, varies
 
 Density = Callable[[Array], Procedure]  # on the own scale, of the state in an array
@@ -34,6 +36,10 @@ _MOVED_POSITIONS = MOVED.window("positions", (INF,), ONE)
 def listing(parameter: Parameter, indices: Sequence[Expr]) -> list[Statement]:
     position = parameter.own_offset + flat_position(indices, parameter.array.shape)
     return [Accumulate(MOVED_COUNT, ONE), Define(_MOVED_POSITIONS.at(MOVED_COUNT), position)]
+
+
+def listing_one(position: Expr) -> list[Statement]:
+    return [Define(MOVED_COUNT, ONE), Define(_MOVED_POSITIONS.at(1), position)]
 
 
 def write_candidate(parameter: Parameter, indices: Sequence[Expr], drawn: Expr) -> list[Statement]:
@@ -52,11 +58,9 @@ def write_candidate(parameter: Parameter, indices: Sequence[Expr], drawn: Expr) 
     return [*written, When([Stop(-INF)], f.Not(inside))]
 
 
-def change_in_density(
-    density: Density, moved: Sequence[tuple[Parameter, tuple[Expr, ...]]]
-) -> Procedure | None:
+def change_in_density(density: Density, moved: Sequence[Key]) -> Procedure | None:
     """From the state in `a` to that in `b`, or None if it takes as much work as the whole density."""
-    near = neighbourhood(density(SECOND), [Key(own_window(SECOND, each), indices) for each, indices in moved])
+    near = neighbourhood(density(SECOND), moved)
     if not near.local:
         return None
     before, renamed = with_own_arrays(near.body)
@@ -71,16 +75,6 @@ def change_in_density(
         return substitute(expr, windows)
 
     # The present state is allowed, so what can only forbid a state is 0 there.
-    old = sum((term for term in sympy.Add.make_args(near.value) if not _only_forbids(term)), ZERO)
+    old = sum((term for term in sympy.Add.make_args(near.value) if not only_forbids(term)), ZERO)
     body = [*near.body, *map_expressions(before, earlier)]
     return Procedure(body, near.value - earlier(renamed(old)), near.setup)
-
-
-def _only_forbids(expr: Expr) -> bool:
-    if isinstance(expr, Select):
-        return all(map(_only_forbids, expr.args[1:]))
-    if isinstance(expr, Sum):
-        return _only_forbids(expr.args[0])
-    if expr.is_Mul or expr.is_Add:
-        return (any if expr.is_Mul else all)(map(_only_forbids, expr.args))
-    return expr in (ZERO, INF) or isinstance(expr, f.Barrier)

@@ -4,8 +4,10 @@ from dataclasses import replace
 
 from sympy import Expr
 
-from mcmcdsl.routines.candidates import MOVED_COUNT, Density, change_in_density, listing, write_candidate
-from mcmcdsl.routines.locality import Key, neighbourhood
+from mcmcdsl.native.random import logistic
+from mcmcdsl.routines.candidates import MOVED_COUNT, Density, change_in_density, listing_one, write_candidate
+from mcmcdsl.routines.incidence import Key
+from mcmcdsl.routines.locality import neighbourhood
 from mcmcdsl.routines.readings import own_window, spot_of
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Interval, Periodic, ValueSet
@@ -14,6 +16,8 @@ from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Index, Largest, Select
 from mcmcdsl.symbolic.procedure import FIRST, POSITIONS, SECOND, SITE, STEPS, Procedure
 from mcmcdsl.symbolic.program import Parameter, Prior, Program
 from mcmcdsl.symbolic.statements import Define, Loop, Statement, leaves
+
+_LOGISTIC = f.variate(logistic)
 
 
 def value_count(parameter: Parameter) -> Expr:
@@ -41,12 +45,12 @@ class DefaultMove:
         self.parameter = parameter
         self.density = density
         self.indices = f.indices_at(POSITIONS.at(SITE + 1), parameter.array.shape)
+        self.key = Key(own_window(SECOND, parameter), self.indices, POSITIONS.at(SITE + 1))
 
     def gibbs(self) -> Procedure:
         parameter, k = self.parameter, Index("k")
         count, domain = value_count(parameter), parameter.domain
-        state = own_window(SECOND, parameter)
-        near = neighbourhood(self.density(SECOND), [Key(state, self.indices)])
+        near = neighbourhood(self.density(SECOND), [self.key])
         weights = Array("log_weights", (count,), varying=True)
 
         def value(position: Expr) -> Expr:
@@ -55,12 +59,11 @@ class DefaultMove:
             return f.Ceil(parameter.array.bounds[0]) + position - 1
 
         weight = Define(weights.at(k), Select(f.IsNan(near.value), -INF, near.value))
-        body: list[Statement] = [
-            Loop([Define(state.at(*self.indices), value(k)), *near.body, weight], k, ONE, count)
-        ]
+        body: list[Statement] = [Loop([Define(self.key.at(), value(k)), *near.body, weight], k, ONE, count)]
         if count == 2:
             # The draw is compared with the odds, so that its log need not wait for them.
-            drawn = 1 + f.Less(f.Log(1 / UNIFORM.fresh() - 1), weights.at(2) - weights.at(1))
+            second = f.Less(_LOGISTIC.fresh(), weights.at(2) - weights.at(1))
+            drawn = f.Blend(second, value(2 * ONE), value(ONE))
         else:
             running, j = Array("running", (count,), varying=True), Index("j")
             share = f.Exp(weights.at(j) - Largest.over(count, weights.at))
@@ -70,12 +73,8 @@ class DefaultMove:
                 )
             )
             threshold = UNIFORM.fresh() * running.at(count)
-            drawn = 1 + Sum.over(count - 1, lambda m: f.Less(running.at(m), threshold))
-        body += [
-            Define(state.at(*self.indices), value(drawn)),
-            Define(MOVED_COUNT, ZERO),
-            *listing(parameter, self.indices),
-        ]
+            drawn = value(1 + Sum.over(count - 1, lambda m: f.Less(running.at(m), threshold)))
+        body += [Define(self.key.at(), drawn), *listing_one(parameter.own_offset + self.key.position)]
         return Procedure(body, setup=near.setup)
 
     def walk(self) -> tuple[Procedure, bool]:
@@ -87,7 +86,7 @@ class DefaultMove:
         proposing = Procedure(
             [Define(MOVED_COUNT, ZERO), *write_candidate(parameter, self.indices, candidate)]
         )
-        change = change_in_density(self.density, [(parameter, self.indices)])
+        change = change_in_density(self.density, [self.key])
         if change is None:
             return proposing, False
         return replace(change, body=[*proposing.body, *change.body]), True

@@ -9,7 +9,7 @@ from sympy import Expr
 from mcmcdsl.rewrites.inline import inline_all, prune
 from mcmcdsl.rewrites.stable import stabilise
 from mcmcdsl.rewrites.unroll import unroll
-from mcmcdsl.routines import incidence
+from mcmcdsl.routines.incidence import Key, listed
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import INF, Array, Index, Read, Select, Sum
 from mcmcdsl.symbolic.procedure import Procedure
@@ -18,14 +18,6 @@ from mcmcdsl.symbolic.signs import is_non_negative
 from mcmcdsl.symbolic.statements import Call, Define, Frames, Loop, Statement, When, keep, leaves, ranges_of
 from mcmcdsl.symbolic.terms import summed_over
 from mcmcdsl.symbolic.trees import facts, linear, nodes, substitute, varies
-
-
-@dataclass(frozen=True)
-class Key:
-    """The elements of an array whose first indexes are these."""
-
-    array: Array
-    indices: tuple[Expr, ...]
 
 
 @dataclass
@@ -116,9 +108,7 @@ def _touched(frames: Frames, body: Expr, keys: Sequence[Key], setup: list[Statem
         return None
     solutions = [_solve(read, key, set(ranges_of(frames))) for read, key in patterns]
     if None in solutions:
-        return (
-            incidence.listed(frames, body, keys[0].array, keys[0].indices, setup) if len(keys) == 1 else None
-        )
+        return listed(frames, body, keys[0], setup) if len(keys) == 1 else None
     matches = [[f.Equal(a, b) for a, b in zip(read, key, strict=True)] for read, key in patterns]
     return sympy.Add(
         *(_narrowed(frames, body, *solution, matches[:k]) for k, solution in enumerate(solutions) if solution)

@@ -10,12 +10,13 @@ from sympy import Expr
 from mcmcdsl.requests import Note
 from mcmcdsl.rewrites.pipeline import ALGEBRA, rewrite
 from mcmcdsl.routines.candidates import MOVED_COUNT, Density, change_in_density, listing, write_candidate
+from mcmcdsl.routines.incidence import Key
 from mcmcdsl.routines.readings import OwnReading, own_window
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Periodic
-from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Read
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Read
 from mcmcdsl.symbolic.procedure import FIRST, SECOND, SHIFTS, SITE, Procedure
-from mcmcdsl.symbolic.program import Candidate, Parameter, Program, Proposal
+from mcmcdsl.symbolic.program import Candidate, Program, Proposal
 from mcmcdsl.symbolic.statements import (
     Accumulate,
     Ask,
@@ -109,7 +110,7 @@ class ProposalMove:
             return proposing, False
         return replace(change, body=[*proposing.body, *change.body]), True
 
-    def _moved(self, drawing: Sequence[Statement]) -> list[tuple[Parameter, tuple[Expr, ...]]]:
+    def _moved(self, drawing: Sequence[Statement]) -> list[Key]:
         """The first indexes of what a site moves; nothing if some of it is a whole parameter."""
         moved = []
         for leaf in leaves(drawing):
@@ -118,7 +119,7 @@ class ProposalMove:
                 key = tuple(takewhile(lambda index: facts(index).indices <= {SITE}, at_site))
                 if not key:
                     return []
-                moved.append((leaf.parameter, key))
+                moved.append(Key(own_window(SECOND, leaf.parameter), key))
         return moved
 
     def positions(self) -> Procedure:
@@ -147,8 +148,17 @@ class ProposalMove:
         return rewrite(Procedure(without_terms(statements), total(statements)), ALGEBRA)
 
 
+def _is_of_state(node: Expr) -> bool:
+    return isinstance(node, Read) and node.array.with_base[-1] in (FIRST, SECOND)
+
+
 def _canonical(node: Expr) -> Expr:
     """A form in which expressions that differ only by the order of a difference are equal."""
+    if isinstance(node, f.Less) and node.args[1] is INF and isinstance(node.args[0], f.Abs):
+        # Both states are finite, so only the other terms can make a sum infinite.
+        terms = sympy.Add.make_args(node.args[0].args[0])
+        others = sympy.Add(*(each for each in terms if not _is_of_state(each.as_coeff_Mul()[1])))
+        return f.is_finite(_canonical(f.Abs(others)))
     if isinstance(node, f.Less | f.LessEqual):
         return node.func(0, linear(node.args[1] - node.args[0]))
     if isinstance(node, f.And):

@@ -17,6 +17,7 @@ from mcmcdsl.finite import moves
 pytestmark = pytest.mark.filterwarnings("ignore::mcmcdsl.ConvergenceWarning")
 
 MODELS = sections(Path(__file__).with_name("finite_models.txt"))
+QUICK = ("edge list", "side 2", "with the diagonal", "with all", "integer walks", "joint proposal for")
 FALSE_ALARM = 1e-6  # for each model
 
 
@@ -40,7 +41,13 @@ def simulated_agreement(model, kernel, draws=200_000):
     return chi2.sf(((counts - expected) ** 2 / expected).sum(), freedom)
 
 
-@pytest.mark.parametrize("title", MODELS)
+@pytest.mark.parametrize(
+    "title",
+    [
+        each if any(words in each for words in QUICK) else pytest.param(each, marks=pytest.mark.slow)
+        for each in MODELS
+    ],
+)
 def test_moves_follow_a_matrix_that_keeps_the_target(title):
     model = mcmcdsl.compile(MODELS[title])
     kernel = model.kernel()
@@ -66,9 +73,8 @@ def test_no_state_is_missed_where_bounds_vary(title):
     ("title", "bug"),
     [
         ("a walk on a directed graph", {"log_ratio": None}),
-        ("a proposal that reads the neighbours", {"log_ratio": None}),
-        ("a proposal for each element, which may leave the domain", {"local": False}),
-        ("a joint proposal", {"local": True}),
+        ("a walk on a directed graph", {"local": False}),
+        ("a joint proposal for each element", {"log_ratio": None}),
         ("a periodic stencil of side 2", {"sites": 3}),
     ],
 )

@@ -77,6 +77,8 @@ def _use_final_kernels(pilot: Pilot) -> None:
     if walk and step_size is not None:
         walk.steps[:] = step_size
         walk.largest[:] = 0  # no tuned step is below this, so the steps stay
+    for sweep in chain.sweeps if step_size is not None else ():
+        sweep.steps[:], sweep.tunable = step_size, False
     if chain.state.tuning:
         tunable = [sweep for sweep in chain.sweeps if sweep.tunable]
         pilot.settle([walk, *tunable] if walk else tunable)

@@ -1,0 +1,75 @@
+"""What a local move returns is the change in the whole density, with cell lists too."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial import cKDTree
+
+import mcmcdsl
+
+PAIRS = "for i in 1..N for j in 1..i-1"
+SHAKE = "\nproposal x'[i] ~ Normal(x[i], 0.7) for i in 1..N"
+MODELS = {
+    "stencil": "param x: [9, 9]\nenergy U = sum(abs(x[i, j] - x[i % 9 + 1, j]) + x[i, j]^2 * x[i, j % 9 + 1]"
+    " for i in 1..9 for j in 1..9)",
+    "bonds": "const N = 9\ndata e: int(1, N)[M, 2] = [[1, 2], [2, 2], [3, 1], [1, 3], [9, 4], [5, 6], [6, 7],"
+    " [7, 8], [8, 5]]\nparam x: [N, 3]\nenergy U = sum(x[e[m, 1], 1] * cos(norm(x[e[m, 1]] - 2 * x[e[m, 2]]))"
+    " for m in 1..M) + sum(x^2)" + SHAKE,
+    "soft disks in a box": "const N = 150\nparam x: periodic(0, 12)[N, 2]\n"
+    f"energy U = sum(max(0, 1.2 - norm(wrap(x[i] - x[j], 12)))^2 {PAIRS})" + SHAKE,
+    "a cut-off in open space, over all ordered pairs": "const N = 150\nparam x: [N, 3]\n"
+    "def u(r) = cos(r) if r < 2 else 0\n"
+    "energy U = sum(i * u(norm(x[i] - x[j])) for i in 1..N for j in 1..N) / N" + SHAKE,
+    "rods on a line, by default walks": "const N = 150\nparam x: [N]\n"
+    "energy U = sum(x[i] * (abs(x[i] - x[j]) < 0.3) for i in 1..N for j in i+1..N)",
+}
+
+
+@pytest.mark.parametrize("title", MODELS)
+def test_a_local_move_returns_the_change_in_density(title):
+    target = mcmcdsl.compile(MODELS[title]).compiled
+    workspace, random = target.workspace(), np.random.default_rng(0)
+    density, (move,) = workspace.routine("own_density"), workspace.moves(True)
+    assert move.local and move.log_ratio is None
+    x = random.uniform(0, 12, target.own_size)
+    for site in 2 * list(range(move.sites)):
+        y = x.copy()
+        change = move.propose(x, y, site)
+        assert_allclose(change, density(y) - density(x), atol=1e-8, equal_nan=False)
+        assert set(np.flatnonzero(x != y)) == set(workspace.moved[1 : 1 + int(workspace.moved[0])])
+        x = y if random.random() < 0.7 else x
+
+
+@pytest.mark.parametrize("crowded", [False, True])
+def test_cell_lists_count_the_pairs_that_a_tree_counts(crowded):
+    energy = f"energy U = sum(norm(wrap(x[i] - x[j], 20)) < 2 {PAIRS})"
+    model = mcmcdsl.compile(f"const N = 600\nparam x: periodic(0, 20)[N, 3]\n{energy}")
+    assert "cell lists" in " ".join(model.compiled.supplier.unit("own_density").notes)
+    x = np.random.default_rng(0).uniform(-1 if crowded else 0, 1 if crowded else 20, (600, 3)) % 20
+    assert -model.log_density({"x": x}) == len(cKDTree(x, boxsize=20).query_pairs(2))
+
+
+def test_histograms_agree_with_numpy():
+    text = """
+    data y: [N]
+    param x: [N]
+    let edges = [-1, -0.2, 0, 0, 1]
+    energy U = sum(x^2) + histogram(x, edges)[1] * x[1]
+    expect pairs = histogram(x[i] - x[j] for i in 1..N for j in 1..i-1 if y[j] > 0, edges)
+    expect rows = [histogram(x * k, edges) for k in 1..3]
+    expect fixed = histogram(y, edges)
+    """
+    x, y, edges = (
+        np.array([0.3, -1, 1, 0, -0.2, 2, -0.5]),
+        np.array([1, 0.5, -0.1, 3, 0, 1, -1]),
+        [-1, -0.2, 0, 0, 1],
+    )
+    model = mcmcdsl.compile(text, {"y": y})
+    found = model.evaluate(x)
+    gaps = [x[i] - x[j] for i in range(7) for j in range(i) if y[j] > 0]
+    assert_allclose(found["pairs"], np.histogram(gaps, edges)[0])
+    assert_allclose(found["rows"], [np.histogram(x * k, edges)[0] for k in (1, 2, 3)])
+    assert_allclose(found["fixed"], np.histogram(y, edges)[0])
+    assert_allclose(model.gradient({"x": x})["x"], -2 * x - 2 * np.eye(7)[0])
+    with pytest.raises(mcmcdsl.ModelError, match="must increase"):
+        mcmcdsl.compile("param x: [3]\nexpect h = histogram(x, [1, 0])")
