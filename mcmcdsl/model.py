@@ -1,7 +1,6 @@
 """The pipeline: text and data in, a model to sample out."""
 
 import os
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -18,6 +17,7 @@ from mcmcdsl.compiled.points import FlatTarget, Point, Points
 from mcmcdsl.data.sources import data_beside, open_sources
 from mcmcdsl.errors import ModelError, Source, suggestion
 from mcmcdsl.fit import Fit, Origin
+from mcmcdsl.language.text import read_source, source_of
 from mcmcdsl.runs.optimize import Mode, find_mode
 from mcmcdsl.runs.start import StartFinder
 from mcmcdsl.sampling import run_sampling
@@ -36,11 +36,7 @@ def compile(
     source: str, data: Any = None, constants: Settings | None = None, functions: Functions | None = None
 ) -> "Model":
     """A model from its text. `data` is a path, a mapping, a data frame, or a list of those."""
-    if not isinstance(source, str):
-        raise ModelError(
-            f"a model's source is text, not {type(source).__name__}", fix="For a file, use `load`."
-        )
-    return _bound(Build(_source(source, "<model>"), functions), data, constants or {})
+    return _bound(Build(source_of(source), functions), data, constants or {})
 
 
 def load(
@@ -55,13 +51,7 @@ def load(
 
     If `unobserved`, the data may lack the responses.
     """
-    try:
-        text = Path(path).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise ModelError(f"cannot read the model {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise ModelError(f"the model {path} is not UTF-8 text", fix="Save it as UTF-8.") from None
-    build, settings = Build(_source(text, os.fspath(path)), functions), constants or {}
+    build, settings = Build(read_source(path), functions), constants or {}
     with build.locating_errors():
         if data is None and any(
             each.inline is None and each.name not in settings for each in build.outline.declarations
@@ -82,11 +72,6 @@ def _unpickled(identity: bytes, origin: Origin) -> "Model":
         _last_unpickled.clear()
         model = _last_unpickled[identity] = rebuild(origin)
     return model
-
-
-def _source(text: str, name: str) -> Source:
-    lines = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return Source(unicodedata.normalize("NFC", lines), name)
 
 
 def _bound(build: Build, data: Any, settings: Settings, unobserved: bool = False) -> "Model":
