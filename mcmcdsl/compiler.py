@@ -92,9 +92,9 @@ class Compiler:
     def _refuse_black_boxes(self, procedure: Procedure) -> None:
         called = by_age(arrays_read(procedure.body) & self.program.black_boxes.keys())
         if called and not is_smooth(self.program):
-            cause = f"`{called[0].label}` is a Python function, so the density has no gradient"
+            cause = f"`{self.program.black_boxes[called[0]]}` is a Python function, so the density has no gradient"
             fix = "Use a sampler that needs none: auto, rwmh or mh."
-            raise ModelError(cause, self.program.black_boxes[called[0]], fix)
+            raise ModelError(cause, self.program.spans[called[0]], fix)
 
     def unit(self, name: str, native: bool = True, rewrites: Sequence[Rewrite] = ALL) -> Unit:
         hot = name not in _SELDOM_CALLED

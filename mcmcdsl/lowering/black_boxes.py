@@ -26,10 +26,10 @@ def call_python(context: Context, node: s.Call, number: int) -> Value:
         header = (int(is_integral(value.expr)), value.rank, *value.shape)
         parts += [*(Value(as_expr(each)) for each in header), value]
 
-    program, entry = context.program, context.array(node.function, (), node.span)
+    program, entry = context.program, context.array("python", (), node.span)
     program.keys[entry] = BLACK_BOX_KEY
     program.bound.add(entry)
-    program.black_boxes[entry] = node.span
+    program.black_boxes[entry] = node.function
     inputs = [each for part in parts for each in (part.expr, *part.shape)]
     with context.lifted(*inputs, own=[index for part in parts for index in part.indices]) as lifted:
         packed = lifted.array("arguments", (sum(prod(part.shape, start=ONE) for part in parts),), node.span)

@@ -206,7 +206,7 @@ class Program:
     parameters: list[Parameter] = field(default_factory=list)
     recorded: list[Recorded] = field(default_factory=list)
     observations: list[Observation] = field(default_factory=list)
-    black_boxes: dict[Array, Span] = field(default_factory=dict)  # calls of Python, by their `entry` inputs
+    black_boxes: dict[Array, str] = field(default_factory=dict)  # the function of each call's `entry` input
     trained: dict[Parameter, Trained] = field(default_factory=dict)
     proposals: list[Proposal] = field(default_factory=list)
     inits: list[Statement] = field(default_factory=list)
