@@ -92,7 +92,8 @@ class Compiler:
     def _refuse_black_boxes(self, procedure: Procedure) -> None:
         called = by_age(arrays_read(procedure.body) & self.program.black_boxes.keys())
         if called and not is_smooth(self.program):
-            cause = f"`{self.program.black_boxes[called[0]]}` is a Python function, so the density has no gradient"
+            name = self.program.black_boxes[called[0]]
+            cause = f"`{name}` is a Python function, so the density has no gradient"
             fix = "Use a sampler that needs none: auto, rwmh or mh."
             raise ModelError(cause, self.program.spans[called[0]], fix)
 
