@@ -48,18 +48,20 @@ def _by_routines(context: Context, x: Value, kernel: Value, rule: str, span: Spa
     n = context.size(f.Floor(_TransformLength(height, width, tall, wide)), span)
 
     def call(
-        primitive: Primitive, sizes: Sequence[Expr], inputs: Sequence[Read], *lengths: Expr
+        primitive: Primitive, sizes: Sequence[Expr], inputs: Sequence[Read], **lengths: Expr
     ) -> list[Read]:
         """Its results carry no derivative, which is what being marked as whole numbers tells the compiler."""
         with context.lifted(*inputs) as lifted:
-            outputs = [lifted.array("filter", (each,), span, integer=True)(1) for each in lengths]
+            outputs = [lifted.array(label, (n,), span, integer=True)(1) for label, n in lengths.items()]
             context.emit(Call(primitive, tuple(sizes), tuple(inputs), tuple(outputs)))
         return outputs
 
     image, weights = (context.stored(each, span, copy=True)(*[1] * each.rank) for each in (x, kernel))
-    (factors,) = call(_FACTORS, [n], [], n + fourier.EXTRA_FACTORS)
+    (factors,) = call(_FACTORS, [n], [], factors=n + fourier.EXTRA_FACTORS)
     sizes = [height * width, tall, wide, width + wide - 1, n]
-    recipe, _ = call(_RECIPE, sizes, [weights, factors], 1 + n + tall * (tall + wide), n + tall * wide)
+    recipe, _ = call(
+        _RECIPE, sizes, [weights, factors], recipe=1 + n + tall * (tall + wide), work=n + tall * wide
+    )
     sizes = [prod(x.shape[: -kernel.rank], start=ONE), height, width, tall, wide, ONE * EDGES.index(rule), n]
     with context.lifted(image, weights) as lifted:
         result = lifted.array("convolution", x.shape, span)

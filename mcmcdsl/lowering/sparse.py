@@ -17,7 +17,7 @@ from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Index, Read, Require, 
 from mcmcdsl.symbolic.program import Program
 from mcmcdsl.symbolic.sparse import Lines, SparseMatrix
 from mcmcdsl.symbolic.statements import Define, Fill, Loop, arrays_read, keep, leaves, nested
-from mcmcdsl.symbolic.trees import facts, substitute
+from mcmcdsl.symbolic.trees import facts, substitute, unmarked
 
 
 def declare_sparse(
@@ -66,10 +66,10 @@ def cells_to_check(context: Context, data: Value, domain: Domain) -> Value:
 def sparse_product(context: Context, a: Value, b: Value, span: Span) -> Value | None:
     """a @ b, if either is a sparse matrix, its transpose, a multiple, or one of its rows or columns."""
     if found := _sparse_factor(context, a, a.indices[-1]):
-        b = context.stored(b, span).part()
+        b = _for_gathering(context, b, span)
         inner, expr = a.indices[-1], a.expr * b(a.indices[-1])
     elif found := _sparse_factor(context, b, b.indices[0]):
-        a = context.stored(a, span).part()
+        a = _for_gathering(context, a, span)
         inner, expr = b.indices[0], a(*a.indices[:-1], b.indices[0]) * b.expr
     else:
         return None
@@ -79,6 +79,13 @@ def sparse_product(context: Context, a: Value, b: Value, span: Span) -> Value | 
     term = substitute(expr, {read: lines.values.at(loop.index), inner: lines.positions.at(loop.index)})
     total = Sum(term, loop.index, loop.first, loop.last)
     return Value(total, a.indices[:-1] + b.indices[1:], a.shape[:-1] + b.shape[1:]).part()
+
+
+def _for_gathering(context: Context, value: Value, span: Span) -> Value:
+    """In an array, so that no formula or reshaping is worked out anew for each entry."""
+    read = unmarked(value.expr)
+    plain = isinstance(read, Read) and set(value.indices) <= set(read.indices)
+    return (value if plain else context.stored(value, span, copy=True)).part()
 
 
 def _sparse_factor(context: Context, value: Value, inner: Index) -> tuple[Read, int] | None:
