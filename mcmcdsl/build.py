@@ -12,7 +12,7 @@ import numpy as np
 from mcmcdsl.compiled.black_boxes import BlackBoxes, Functions
 from mcmcdsl.compiled.host import PlacedLateError, flat_inputs
 from mcmcdsl.compiled.native_target import NativeTarget
-from mcmcdsl.compiled.unit import Blueprint, MoveOutline, Unit
+from mcmcdsl.compiled.unit import Blueprint, Unit
 from mcmcdsl.data.binding import bind
 from mcmcdsl.data.declarations import BoundData, Declaration
 from mcmcdsl.data.fields import DataSource
@@ -23,6 +23,7 @@ from mcmcdsl.language.names import Names, check_names
 from mcmcdsl.language.outline import Outline, outline
 from mcmcdsl.native import cache
 from mcmcdsl.plan import BLACK_BOX_KEY, Forecast, Plan, make_plan, trained_key
+from mcmcdsl.target import MoveOutline
 
 if TYPE_CHECKING:
     from mcmcdsl.compiler import Compiler

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mcmcdsl.codegen import llvm, python
 from mcmcdsl.codegen.listing import listing
-from mcmcdsl.compiled.unit import Blueprint, MoveOutline, ObservationOutline, Quantity, Unit
+from mcmcdsl.compiled.unit import Blueprint, ObservationOutline, Quantity, Unit
 from mcmcdsl.data.declarations import Declaration
 from mcmcdsl.errors import ModelError, Source
 from mcmcdsl.language import syntax
@@ -24,6 +24,7 @@ from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.program import Observation, Recorded
 from mcmcdsl.symbolic.statements import arrays_read
 from mcmcdsl.symbolic.trees import by_age
+from mcmcdsl.target import MoveOutline
 
 PREPARATION = "prepare"
 # Optimising these takes longer than they run.

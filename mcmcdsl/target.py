@@ -116,6 +116,17 @@ class Move:
     name: str = ""
 
 
+@dataclass(frozen=True)
+class MoveOutline:
+    """What is known of a move before the model meets its data."""
+
+    kind: Literal["proposal", "walk"]
+    name: str  # a proposal's number, or a parameter's name
+    local: bool
+    needs_gradient: bool = False
+    symmetric: bool = True
+
+
 class Workspace(Protocol):
     """One chain's scratch memory, and the inputs that its routines read."""
 

@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 
 from mcmcdsl.errors import Span
 from mcmcdsl.requests import Fault, Request
-from mcmcdsl.target import Floats
+from mcmcdsl.target import Floats, MoveOutline
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,6 @@ class ObservationOutline:
     integer: bool
     rank: int  # how many of the last axes make one observation
     size_names: tuple[str | None, ...]
-
-
-@dataclass(frozen=True)
-class MoveOutline:
-    kind: Literal["proposal", "walk"]
-    name: str  # a proposal's number, or a parameter's name
-    local: bool
-    needs_gradient: bool = False
-    symmetric: bool = True
 
 
 @dataclass(frozen=True)

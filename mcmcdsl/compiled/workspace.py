@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mcmcdsl.compiled.host import Host
-from mcmcdsl.compiled.unit import MoveOutline, Unit
+from mcmcdsl.compiled.unit import Unit
 from mcmcdsl.native.callbacks import checked
 from mcmcdsl.native.random import STATE_WORDS
-from mcmcdsl.target import Floats, Move
+from mcmcdsl.target import Floats, Move, MoveOutline
 
 _RUN = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 _ANNEALED = ("density", "gradient", "own_density", "own_gradient", "proposal", "walk", "gibbs")

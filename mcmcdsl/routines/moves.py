@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import cache, partial
 
-from mcmcdsl.compiled.unit import MoveOutline
 from mcmcdsl.errors import ModelError
 from mcmcdsl.requests import Note
 from mcmcdsl.routines.annealing import AnnealedOwn, annealed_density
@@ -17,6 +16,7 @@ from mcmcdsl.symbolic.nodes import Array
 from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.program import Program
 from mcmcdsl.symbolic.statements import Ask, Statement
+from mcmcdsl.target import MoveOutline
 
 
 class Moves:
