@@ -71,7 +71,8 @@ def draw_particle(mover: Mover, position: FloatPointer, last_try: int) -> float:
 def move_particle(mover: Mover, position: FloatPointer, moves: int) -> float:
     """Returns the new tilt, and leaves the chain at the new position too."""
     _take(mover, position)
-    return _move(mover, position, moves)
+    _iterate(mover, moves)
+    return _give_back(mover, position)
 
 
 def populate(population: Population, rarest: int) -> bool:
@@ -124,7 +125,7 @@ def anneal(population: Population, temperatures: FloatPointer, count: int) -> No
 
 
 def measure_moves(population: Population, steps: FloatPointer, changes: FloatPointer) -> None:
-    """Moves each particle once, and writes rows of its step and of the change in its gradient."""
+    """Applies the joint kernel alone, and writes rows of each particle's step and change in gradient."""
     mover, state = population.mover, population.mover.cycle.state
     point, dim = state.point, state.dim
     for at in range(population.count):
@@ -135,8 +136,8 @@ def measure_moves(population: Population, steps: FloatPointer, changes: FloatPoi
         refresh(state)
         copy_position(position, steps[at * dim :], dim)
         copy_position(point.gradient, changes[at * dim :], dim)
-        population.tilts[at] = _move(mover, position, 1)
-        refresh(state)
+        invoke(mover.cycle.addresses[0], mover.cycle.addresses[1])
+        population.tilts[at] = _give_back(mover, position)
         for i in range(dim):
             steps[at * dim + i] = position[i] - steps[at * dim + i]
             changes[at * dim + i] = point.gradient[i] - changes[at * dim + i]
@@ -167,9 +168,8 @@ def _iterate(mover: Mover, moves: int) -> None:
     mover.acceptance = total / (moves * cycle.rated)
 
 
-def _move(mover: Mover, position: FloatPointer, moves: int) -> float:
+def _give_back(mover: Mover, position: FloatPointer) -> float:
     state = mover.cycle.state
-    _iterate(mover, moves)
     copy_position(state.point.position, position, state.size)
     state.evaluations += 1
     return apply(mover.tilt, position, position)

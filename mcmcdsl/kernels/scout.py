@@ -35,7 +35,10 @@ def disperse(state: State, draw_prior: Callee, home: FloatPointer, number: int) 
     position, spare = state.point.position, state.point.momentum
     radius, centred = _RADII[number // 2 % len(_RADII)], number % 3 == 2
     for i in range(state.size):
-        value = radius * (2 * uniform(state.generator) - 1) + (home[i] if centred else 0.0)
+        value = radius * (2 * uniform(state.generator) - 1)
+        if centred:
+            size = abs(home[i]) / 4 + state.metric.scales[i]
+            value = home[i] + value * (size if size > 1 else 1.0)
         position[i] = -home[i] if number == 0 else value if i < state.dim else math.floor(value + 0.5)
     if number % 2:
         apply(draw_prior, position, spare)
@@ -55,7 +58,7 @@ def find_summits(scout: Scout, first: int, evaluations: int, depth: float) -> No
     climb(scout.climber, _STRIDES, least_gain)
     _list_summit(scout)
     while state.evaluations < last and scout.count < MOST_SUMMITS and not state.stop[0]:
-        if disperse(state, scout.draw_prior, scout.home, number):
+        if disperse(state, scout.draw_prior, scout.summits, number):
             climb(scout.climber, _STRIDES, least_gain)
             if here.log_density > scout.heights[0] - depth and _is_new(scout):
                 _list_summit(scout)

@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcmcdsl.kernels.coordinate_walk import CoordinateWalk
+from mcmcdsl.kernels.jump import jump_transition, new_jump
+from mcmcdsl.kernels.loop import new_cycle
 from mcmcdsl.kernels.metric import Geometry
 from mcmcdsl.kernels.moves import Sweep
 from mcmcdsl.kernels.nuts import MAX_DEPTH, Nuts
 from mcmcdsl.kernels.particles import Mover, Population
-from mcmcdsl.kernels.state import callee
+from mcmcdsl.kernels.state import Kernel, callee
 from mcmcdsl.runs.annealing.setting import Setting
+from mcmcdsl.runs.ascent import Summit
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.target import Floats
@@ -25,10 +28,11 @@ _SETTLED_CROSSINGS = 6
 
 @dataclass(frozen=True)
 class Frame:
-    """What all temperatures share: see `Workspace.centring` and `Workspace.broad`."""
+    """What all temperatures share."""
 
-    centring: Floats
+    centring: Floats  # see `Workspace`
     broad: Floats
+    modes: list[Summit]  # to jump between
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,11 @@ class Explorer(Chain):
             *([walk] if walk else []),
         ]
         self.near_normal = True
+        if len(frame.modes) > 1:
+            centres = np.array([mode.position for mode in frame.modes])
+            jump = new_jump(self.state, centres, np.array([mode.geometry.scales for mode in frame.modes]))
+            kernels = [*vars(self.cycle)["kernels"], Kernel(jump_transition, jump)]
+            self.cycle = new_cycle(self.state, kernels, self.cycle.rated)
         self.mover = Mover(
             cycle=self.cycle,
             temperature=self.workspace.temperature,

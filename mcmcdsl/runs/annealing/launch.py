@@ -7,30 +7,45 @@ import numpy as np
 from mcmcdsl.runs.annealing.explorer import Frame
 from mcmcdsl.runs.annealing.particles import Particles
 from mcmcdsl.runs.annealing.reference import broad_coordinates, find_path
-from mcmcdsl.runs.annealing.scouting import suspects
-from mcmcdsl.runs.annealing.setting import CannotAnneal, Setting
+from mcmcdsl.runs.annealing.scouting import climbs, distinct_summits, suspects
+from mcmcdsl.runs.annealing.setting import MOST_COORDINATES, CannotAnneal, Setting
 from mcmcdsl.runs.annealing.tempering import Tempering
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.sampling import Sampling
 from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.runs.warmup.schedule import warm_up
+from mcmcdsl.target import Floats
 
-_MOST_COORDINATES = 20_000
-_THOROUGH = 10  # the effort of scouts for a broad reference, against that of `auto`'s
+_FIRST_CHAINS = 2
+_THOROUGH = 10  # the effort of scouts, against that of `auto`'s
 
 
 def launch(setting: Setting, sampler: str, chains: list[Chain], warm: bool, care: Care) -> Sampling:
-    """The plain chains warm up first if there is a centring to learn, or a reference to fit."""
-    target, first, known = setting.target, chains[0], None
-    if first.state.size > _MOST_COORDINATES:
-        cause = f"the model has {first.state.size:,} parameters, past the limit of {_MOST_COORDINATES:,}"
+    """Plain chains warm up first if there are modes to find, a centring to learn or a reference to fit."""
+    target, first = setting.target, chains[0]
+    if first.state.size > MOST_COORDINATES:
+        cause = f"the model has {first.state.size:,} parameters, past the limit of {MOST_COORDINATES:,}"
         raise CannotAnneal(cause, "Use another sampler.")
     fits = broad_coordinates(target).any()
-    if not warm and (fits or len(target.hierarchical)):
+    jumps = climbs(target, setting.plan) and first.periods is None
+    if not warm and (fits or jumps or len(target.hierarchical)):
+        chains = chains[:_FIRST_CHAINS]
         warm_up(chains, replace(setting.options, warmup=None), Care(), setting.team, setting.report)
+    places, modes, known = [_in_terms_of(first, chain) for chain in chains], [], None
+    if fits or jumps:
+        places += [state for _, state in suspects(setting, [first], _THOROUGH)]
+    if jumps:
+        (modes,) = setting.each(lambda chain: distinct_summits(chain, places), [first], "scouting")
     if fits:
-        alike = [chain for chain in chains if (chain.workspace.centring == first.workspace.centring).all()]
-        windows = setting.each(lambda chain: chain.observe(20, 2).positions, alike, "scouting")
-        known = np.vstack([*windows, *(state for _, state in suspects(setting, alike, _THOROUGH))])
-    path = find_path(setting, Frame(first.workspace.centring, first.workspace.broad), known, care)
+        (window,) = setting.each(lambda chain: chain.observe(40, 2), [first], "scouting")
+        known = np.vstack([window.positions, *places])
+    path = find_path(setting, Frame(first.workspace.centring, first.workspace.broad, modes), known, care)
     return (Tempering if sampler == "pt" else Particles)(setting, path, care)
+
+
+def _in_terms_of(first: Chain, chain: Chain) -> Floats:
+    """The chain's position, under the first chain's centring."""
+    position = chain.position.copy()
+    if chain.learns_centring:
+        first.workspace.routine("unconstrain")(chain.own_values(), position)
+    return position if np.isfinite(position).all() else first.position.copy()

@@ -53,14 +53,15 @@ def _survey(pilot: Explorer, known: Floats) -> None:
     broad[:] = _covering(known, known)
     broad[1] = np.maximum(5 * broad[1], _FIRST_SCALE)
 
-    def warm_particles() -> Floats:
+    def warm_particles() -> list[Floats]:
         stages = walk_path(pilot, _SURVEY_PARTICLES, _SURVEY_RAREST)
-        return np.concatenate([states.copy() for stage, states in stages if stage.temperature >= _WARM])
+        return [states.copy() for stage, states in stages if stage.temperature >= _WARM]
 
     for _ in range(_WIDENINGS):
         wanted = broad[1].copy()
-        found = _covering(_within_support(pilot, warm_particles), known)
-        filled = fitted & (found[1] > 0.6 * broad[1])
+        warm = _within_support(pilot, warm_particles)
+        found = _covering(np.concatenate(warm), known)
+        filled = fitted & (_covering(warm[-1], known)[1] > 0.6 * broad[1])
         if not filled.any() or (broad[1] < wanted).any():
             break
         broad[:] = found[0], np.where(filled, 4 * np.maximum(found[1], broad[1]), broad[1])

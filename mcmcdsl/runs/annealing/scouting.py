@@ -5,7 +5,6 @@ weighing, and has stayed apart from a chain at home.
 """
 
 import math
-from dataclasses import replace
 from enum import Enum, auto
 
 import numpy as np
@@ -34,8 +33,12 @@ _SHARE_OF_WARM_UP = 0.12
 _REFINING_STRIDES = 3
 _REACHED = 1.0  # the gain that is still expected at a summit
 _SAME_HEIGHT = 1.0
+_DISTINCT = 3.0  # sds between two summits
 _QUENCHES = 12
 _QUENCH_SWEEPS = 30
+_FEWEST_SITE_MOVES = 60_000
+_SHARE_FOR_QUENCHES = 0.25  # of warm-up's evaluations
+_MOST_MISSES = 10  # forbidden starts in a row
 _HOME_ROWS = 30
 _OUTSIDE = 3.0  # times the squared distance of the farthest state at home
 _WEIGHED_SUMMITS = 3  # the highest, of each scout's
@@ -57,27 +60,49 @@ def climbs(target: CompiledTarget, plan: Plan) -> bool:
 
 def suspects(setting: Setting, chains: list[Chain], effort: int = 1) -> list[tuple[Chain, Floats]]:
     """States that seem to lie in other modes, the likeliest first, each with the chain it is far from."""
+    spent = len(chains) * min(chain.state.evaluations for chain in chains)
     if not climbs(setting.target, setting.plan):
+        affordable = max(_FEWEST_SITE_MOVES, _SHARE_FOR_QUENCHES * spent) / (
+            _QUENCH_SWEEPS * chains[0].state.size
+        )
+        if not (count := effort * min(_QUENCHES, int(affordable))):
+            return []
         spare = _spare_chain(setting, chains[0])
-        (found,) = setting.each(lambda home: _quench(home, spare, effort), chains[:1], "scouting")
+        (found,) = setting.each(lambda home: _quench(home, spare, count), chains[:1], "scouting")
         return [(chains[0], state) for state in found]
-    scouts, spent = chains[:_SCOUTS], min(chain.state.evaluations for chain in chains)
-    gradients = effort * max(_FEWEST_GRADIENTS * _SCOUTS, _SHARE_OF_WARM_UP * spent * len(chains))
-    each = setting.each(lambda chain: _climb(chain, int(gradients / len(scouts))), scouts, "scouting")
+    scouts = chains[:_SCOUTS]
+    gradients = effort * max(_FEWEST_GRADIENTS * _SCOUTS, _SHARE_OF_WARM_UP * spent)
+    each = setting.each(lambda chain: _climb(chain, int(gradients / len(scouts)), effort), scouts, "scouting")
     ranked = [
         (mass, chain, state) for chain, found in zip(scouts, each, strict=True) for mass, state in found
     ]
     return [(chain, state) for _, chain, state in sorted(ranked, key=lambda entry: -entry[0])]
 
 
-def scout(setting: Setting, chains: list[Chain]) -> Finding:
+def scout(setting: Setting, chains: list[Chain]) -> tuple[Finding, list[Chain]]:
+    """Also returns the spare chain, if it sits in a separate mode."""
     for home, state in suspects(setting, chains)[:2]:
-        finding = _try(setting, chains, home, state)
-        if finding in (Finding.SEPARATE_MODES, Finding.BETTER_PLACE):
-            return finding
+        spare = _spare_chain(setting, home)
+        spare.move_to(state)
+        finding = _try(setting, chains, home, spare)
+        if finding is Finding.SEPARATE_MODES:
+            return finding, [spare]
+        if finding is Finding.BETTER_PLACE:
+            return finding, []
         if finding is Finding.SAME_MODE and not setting.target.discrete:
             break  # the mode is a ring or a bent ridge, and the next suspect will be on it too
-    return Finding.NOTHING
+    return Finding.NOTHING, []
+
+
+def distinct_summits(chain: Chain, starts: list[Floats]) -> list[Summit]:
+    """Those that climbs from these starts reach, each once."""
+    home, found = chain.position.copy(), list[Summit]()
+    for summit in (_refined(chain, start) for start in starts):
+        gaps = (np.abs(summit.position - each.position) / each.geometry.scales for each in found)
+        if summit.remaining < _REACHED and all(gap.max() > _DISTINCT for gap in gaps):
+            found.append(summit)
+    chain.move_to(home)
+    return found
 
 
 def negligible(setting: Setting, chains: list[Chain]) -> tuple[Chain, list[Chain]]:
@@ -112,7 +137,7 @@ def _spare_chain(setting: Setting, home: Chain) -> Chain:
     return spare
 
 
-def _climb(chain: Chain, gradients: int) -> list[tuple[float, Floats]]:
+def _climb(chain: Chain, gradients: int, effort: int) -> list[tuple[float, Floats]]:
     """Separate summits that have mass by Laplace's estimate, with its log against that of the chain's own."""
     state = chain.state
     found = Scout(
@@ -127,7 +152,7 @@ def _climb(chain: Chain, gradients: int) -> list[tuple[float, Floats]]:
     native(find_summits)(found, 1000 * chain.number, gradients, NEGLIGIBLE + 4 * state.dim)
     if found.count == 1:
         return []
-    highest = 1 + np.argsort(-found.heights[1 : found.count])[:_WEIGHED_SUMMITS]
+    highest = 1 + np.argsort(-found.heights[1 : found.count])[: effort * _WEIGHED_SUMMITS]
     own, *others = (_refined(chain, position) for position in found.summits[[0, *highest]])
     chain.move_to(found.home)
     floor = own.log_mass - NEGLIGIBLE - math.sqrt(state.dim)
@@ -145,7 +170,7 @@ def _refined(chain: Chain, position: Floats) -> Summit:
     return next(ascend(chain.state, chain.periods, _REFINING_STRIDES, _REACHED / 10))
 
 
-def _quench(home: Chain, spare: Chain, effort: int) -> list[Floats]:
+def _quench(home: Chain, spare: Chain, count: int) -> list[Floats]:
     """Of the states that short runs of single-site moves end in, the highest and farthest outside home."""
     target, size = home.target, home.state.size
     window = home.observe(_HOME_ROWS, 1 + 4 * target.dim if home.plan.joint is JOINT_KERNELS["rwmh"] else 2)
@@ -162,17 +187,20 @@ def _quench(home: Chain, spare: Chain, effort: int) -> list[Floats]:
     def distance(states: Floats) -> Floats:
         return np.asarray(((offsets(states) - centre) ** 2 / (variances + 1e-300)).mean(axis=1))
 
-    draw_prior, ends = callee(spare.workspace.routine("draw_prior")), []
+    draw_prior, ends = callee(spare.workspace.routine("draw_prior")), list[Floats]()
     spare.state.tuning = True
     walk = spare.use_sites(np.arange(target.dim) if home.plan.joint else target.unproposed)
-    for number in range(4 * _QUENCHES * effort):
+    number = misses = 0
+    while len(ends) < count and misses < _MOST_MISSES:
         for each in filter(None, (walk, *spare.sweeps)):
             each.crossings[:] = 0
         if native(disperse)(spare.state, draw_prior, home.position, number):
             end = spare.observe(1, _QUENCH_SWEEPS)
-            ends.append([end.level, *end.positions[0].tolist()])
-        if len(ends) == _QUENCHES * effort:
-            break
+            ends.append(np.append(end.level, end.positions))
+            misses = 0
+        else:
+            misses += 1
+        number += 1
     table = np.array(ends).reshape(-1, size + 1)
     levels, states = table[:, 0], table[:, 1:]
     distances = distance(states)
@@ -184,11 +212,9 @@ def _quench(home: Chain, spare: Chain, effort: int) -> list[Floats]:
     return list(states[list(dict.fromkeys([highest, farthest, *chosen]))])
 
 
-def _try(setting: Setting, chains: list[Chain], home: Chain, state: Floats) -> Finding:
-    spare = _spare_chain(setting, home)
-    spare.move_to(state)
+def _try(setting: Setting, chains: list[Chain], home: Chain, spare: Chain) -> Finding:
     try:
-        warm_up([spare], replace(setting.options, warmup=None), Care(), setting.team, setting.report)
+        warm_up([spare], setting.options, Care(), setting.team, setting.report)
     except Drifting:  # from so wild a start, that proves nothing
         return Finding.NOTHING
     _, lost = negligible(setting, [home, spare])
@@ -209,4 +235,6 @@ def _try(setting: Setting, chains: list[Chain], home: Chain, state: Floats) -> F
             break
         if verdict.shows_separate_modes():
             return Finding.SEPARATE_MODES
+        if 4 * length > (setting.options.draws or math.inf):  # the next would outlast the run
+            break
     return Finding.SAME_MODE

@@ -12,6 +12,8 @@ from mcmcdsl.runs.team import Stopped, Team
 from mcmcdsl.runs.trace import Layout
 from mcmcdsl.target import CompiledTarget
 
+MOST_COORDINATES = 20_000  # of a model that is scouted or annealed
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 

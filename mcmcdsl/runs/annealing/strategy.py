@@ -2,7 +2,7 @@
 
 from mcmcdsl.errors import ModelError
 from mcmcdsl.runs.annealing.scouting import Finding, move_beside, negligible, scout
-from mcmcdsl.runs.annealing.setting import CannotAnneal, Setting
+from mcmcdsl.runs.annealing.setting import MOST_COORDINATES, CannotAnneal, Setting
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import ANNEALED
 from mcmcdsl.runs.sampling import Sampling, Setback
@@ -18,7 +18,9 @@ class Strategy:
         self._setting, self._notes, self._problems = setting, notes, problems
         self.sampler = options.sampler if options.sampler in ANNEALED else setting.plan.sampler
         self._watches_modes = options.sampler == "auto" and options.tunes and options.step_size is None
-        self._scouted = self._warm = False
+        self._scouted = setting.target.dim + setting.target.discrete > MOST_COORDINATES
+        self._warm = False
+        self._elsewhere: list[Chain] = []  # a spare chain in a mode that scouts found
         self._moves_left = _MOST_MOVES
 
     def prepare(self, chains: list[Chain], care: Care) -> Sampling:
@@ -30,7 +32,7 @@ class Strategy:
             from mcmcdsl.runs.annealing.launch import launch
 
             try:
-                return launch(setting, self.sampler, chains, self._warm, care)
+                return launch(setting, self.sampler, chains + self._elsewhere, self._warm, care)
             except CannotAnneal as obstacle:
                 self._give_up_annealing(obstacle)
         return Sampling(chains, setting.layout, setting.options)
@@ -59,7 +61,7 @@ class Strategy:
             self._warm = True
             if self._scouted or not self._watches_modes:
                 return
-            finding = scout(setting, chains)
+            finding, self._elsewhere = scout(setting, chains)
             if finding is Finding.BETTER_PLACE and self._moves_left:
                 self._moves_left -= 1
                 self._notes.append("Moved the chains to a mode that scouts found, which has far more mass.")

@@ -9,7 +9,7 @@ from mcmcdsl.resources import models_folder
 
 
 @pytest.mark.parametrize("chains", [1, 4])
-@pytest.mark.parametrize("name", ["double_well", "ising", "periodic"])
+@pytest.mark.parametrize("name", ["double_well", "ising", "periodic", "needle"])
 def test_separate_modes_are_weighed(name, chains):
     model = mcmcdsl.compile(KNOWN[name].text)
     for seed in range(3):
