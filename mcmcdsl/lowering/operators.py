@@ -34,9 +34,9 @@ def _closed(x: Expr) -> Expr:
 
 
 def _multiply(a: Expr, b: Expr) -> Expr:
-    """0 * log(0) is 0."""
+    """0 * log(0) is 0. A coefficient on the log of a predictor is left as the linear term that it is."""
     for weight, other in ((a, b), (b, a)):
-        if isinstance(other, f.Log) and constant(weight) is None:
+        if isinstance(other, f.Log) and constant(weight) is None and (varies(other) or not varies(weight)):
             return f.XLogY(weight, other.args[0])
     return _tamed(a) * _tamed(b)
 

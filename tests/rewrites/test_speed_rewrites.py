@@ -44,6 +44,7 @@ CASES = {
         "likelihood y ~ Normal(X @ (s * c) + b * (x - a), w)",
         "likelihood gappy ~ Normal(a if flag else b * x, s * w)",
         "likelihood y[t] ~ Normal(a + b * y[t - 1], variance=s) for t in 2..N",
+        "likelihood log(w) ~ Normal(a + b * log(dose), s)",
         "loglik -((y - a - b * x) / s)^2 / 2",
         "energy E = sum((y - X @ c)^2) / (2 * s)",
     ],
