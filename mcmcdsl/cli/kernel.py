@@ -82,7 +82,7 @@ def _start(found: "Kernel", words: tuple[str, ...]) -> "Start":
 
     word, size = words[0], len(found)
     if len(words) == 1 and Path(word).is_file():
-        return read_array(Path(word), "start", rank=1)
+        return list(read_array(Path(word), "start", rank=1).ravel())
     if len(words) > 1 or "=" in word:
         return assignments(words, "--start")
     if word == "uniform":

@@ -82,9 +82,12 @@ def _jumping_at_seam(points: Points) -> Variable | None:
         for variable, (lower, upper) in periodic:
             for position in variable.offset + generator.permutation(variable.size)[:_SEAM_ELEMENTS]:
                 moved, ends = own.copy(), []
-                for end in (lower + 1e-12 * (upper - lower), upper - 1e-12 * (upper - lower)):
+                hair = 1e-12 * (upper - lower)
+                for end in (upper - hair, lower + hair, lower + 3 * hair):
                     moved[position] = end
                     ends.append(points.call("own_density", moved)[0])
-                if not np.isclose(ends[0], ends[1], rtol=1e-7, atol=1e-5):
+                # As long a step on one side shows how steep the density is, as between atoms that overlap.
+                steepness = abs(ends[2] - ends[1]) if np.isfinite(ends[1:]).all() else 0
+                if not np.isclose(ends[0], ends[1], rtol=1e-7, atol=1e-5 + 10 * steepness):
                     return variable
     return None

@@ -92,10 +92,10 @@ class Kernel:
                 raise ModelError("the states of a matrix have numbers, not names")
             start = self.states.number(start)
         if not isinstance(start, Integral):
-            return checks.law(start, len(self), "the start")  # type: ignore[arg-type]
+            return checks.law(start, len(self), "the start")
         if not 0 <= int(start) < len(self):
             raise ModelError(f"there is no state at place {start}: places run from 0 to {len(self) - 1}")
-        return np.eye(1, len(self), int(start))[0]
+        return np.eye(1, len(self), int(start)).ravel()
 
     @overload
     def __matmul__(self, other: "Kernel") -> "Kernel": ...

@@ -83,7 +83,11 @@ def kernel_text(result: dict[str, Any]) -> str:
         else np.unique(np.rint(np.geomspace(1, last + 1, _MOST_ROWS)) - 1)
     )
     distances = [[int(t), *(each[int(t)] for each in curves.values())] for t in times]
-    tables = (facts, [[heading, *columns], *states], [["t", *curves], *distances])
+    tables: tuple[Sequence[Sequence[Any]], ...] = (
+        facts,
+        [[heading, *columns], *states],
+        [["t", *curves], *distances],
+    )
     return "\n\n".join(map(_table, tables))
 
 

@@ -42,7 +42,7 @@ def invariant_law(product: Product) -> Floats:
             "the kernel mixes too slowly for its invariant law to be found", fix="Give a target."
         )
     law = found.shape
-    return np.abs(law) / np.abs(law).sum()
+    return np.asarray(np.abs(law) / np.abs(law).sum())
 
 
 def slowest_mode(product: Product, law: Floats, reversible: bool) -> Mode | None:
@@ -68,7 +68,7 @@ def slowest_mode(product: Product, law: Floats, reversible: bool) -> Mode | None
 
 def _nearest_the_ends(product: Product, whole: Sparse, centred: Operator, start: Floats) -> Mode | None:
     """Real eigenvalues that crowd near 1 or -1 are told apart by inverting there."""
-    modes = []
+    modes: list[Mode] = []
     for end in (_SHIFT, -_SHIFT):
         # By Gershgorin's theorem, a chain that often stays put has no eigenvalue near -1.
         if modes and 1 - 2 * whole.diagonal().min() <= modes[0].modulus:

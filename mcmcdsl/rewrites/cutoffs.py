@@ -138,7 +138,8 @@ class _Lister:
         return start
 
     def _over_pairs(self, total: Sum) -> Expr:
-        (body, j, *inner), i, *outer = total.args[0].args, *total.args[1:]
+        body, j, *inner = total.args[0].args
+        i, *outer = total.args[1:]
         reach = _reach(body)
         if reach is None or reach.rows != {i, j} or varies(sum((*inner, *outer))):
             return total

@@ -10,7 +10,7 @@ import sympy
 from sympy import Expr
 
 from mcmcdsl.requests import Compute
-from mcmcdsl.routines.validation import wherever_evaluated
+from mcmcdsl.routines.evaluation import wherever_evaluated
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Index, Read, Reduction, Select, Sum, flat_position
 from mcmcdsl.symbolic.procedure import FIRST

@@ -43,7 +43,7 @@ def test_dilute_hard_disks_follow_the_virial_series():
     assert_mean(1 + 2 * packing * contact, np.polyval([5.33690, 4.25785, 3.12802, 2, 1], packing))
 
 
-@pytest.mark.parametrize("sampler", ["nuts", pytest.param("mh", marks=pytest.mark.slow)])
+@pytest.mark.parametrize("sampler", [pytest.param("nuts", marks=pytest.mark.slow), "mh"])
 def test_a_mixed_model_agrees_with_enumeration(sampler):
     text = """
     data y: [N] = [-1.2, 0.3, 1.9, 0.8]
