@@ -73,7 +73,7 @@ def test_no_state_is_missed_where_bounds_vary(title):
     ("title", "bug"),
     [
         ("a walk on a directed graph", {"log_ratio": None}),
-        ("a walk on a directed graph", {"local": False}),
+        ("a walk on a directed graph", {"local": True}),
         ("a joint proposal for each element", {"log_ratio": None}),
         ("a periodic stencil of side 2", {"sites": 3}),
     ],
