@@ -17,11 +17,11 @@ from mcmcdsl.storage.journal import Journal
 from mcmcdsl.storage.keeper import Keeper
 
 _RUNS: dict[str, tuple[str, dict[str, Any]]] = {
-    "journal_nuts": ("volatility", {"draws": 1000, "thin": 4}),
-    "journal_dense": ("eight_schools", {"draws": 100_000, "thin": 4}),
-    "journal_image": ("deblurring", {"draws": 100, "warmup": 100}),
-    "journal_pt": ("mixture", {"sampler": "pt", "draws": 1000, "thin": 20}),
-    "journal_smc": ("mixture", {"sampler": "smc", "draws": 20_000}),
+    "journal_nuts": ("volatility", {"draws": 1000, "thin": 25}),
+    "journal_dense": ("eight_schools", {"draws": 50_000, "thin": 20}),
+    "journal_image": ("deblurring", {"draws": 1000, "warmup": 100}),
+    "journal_pt": ("mixture", {"sampler": "pt", "draws": 1000, "thin": 5}),
+    "journal_smc": ("mixture", {"sampler": "smc", "draws": 5000}),
 }
 NAMES = tuple(_RUNS)
 

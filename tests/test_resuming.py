@@ -1,4 +1,5 @@
 import errno
+import json
 import math
 from dataclasses import replace
 
@@ -7,8 +8,9 @@ import pytest
 from resumable import CASES, assert_same, sample
 
 import mcmcdsl
+from mcmcdsl.cli.main import run
 from mcmcdsl.errors import DataError, ModelError, UnsavedWarning
-from mcmcdsl.runs import checkpoints, recipe
+from mcmcdsl.runs import checkpoints, driver, recipe
 from mcmcdsl.runs.blocks import Blocks
 from mcmcdsl.runs.warmup import schedule
 from mcmcdsl.storage import keeper, netcdf
@@ -42,7 +44,7 @@ def work(monkeypatch):
     begin, plain, counter = keeper.Keeper.keeping, Blocks.run, Work()
     monkeypatch.setattr(keeper.Keeper, "keeping", lambda self: self.begin() or begin(self))
 
-    def run(self, chain, function, *arguments):
+    def counted(self, chain, function, *arguments):
         if counter.done >= counter.limit:
             raise KeyboardInterrupt
         before = chain.state.evaluations
@@ -54,7 +56,7 @@ def work(monkeypatch):
         trace._blocks[chain.number] = 1 + trace.rows.shape[1] // 7
         trace.draw_block(chain, self)
 
-    monkeypatch.setattr(Blocks, "run", run)
+    monkeypatch.setattr(Blocks, "run", counted)
     monkeypatch.setattr(Blocks, "fill", fill)
     return counter
 
@@ -132,6 +134,17 @@ def test_checkpoints_of_impossible_states_are_not_used(work, output, case, word)
             journal.put(key, words.tobytes())
     journal.close()
     assert_same(mcmcdsl.resume(output), whole)
+
+
+def test_ctrl_c_leaves_the_diagnostics_of_many_draws_for_later(work, output, monkeypatch, capsys):
+    monkeypatch.setattr(driver, "_JUDGED_AT_ONCE", 0)
+    interrupted(work, "nuts", output)
+    work.restart(0)
+    assert run(["resume", str(output), "--json"]) == 130
+    shown, saved = json.loads(capsys.readouterr().out)["variables"]["tau"], mcmcdsl.open_run(output)
+    assert shown["rhat"] is None and not saved.run.diagnostics
+    assert [shown["mean"], shown["sd"]] == pytest.approx([saved.mean("tau"), saved.sd("tau")])
+    assert saved.summary()["rhat"].notna().all()
 
 
 def test_a_saved_run_needs_no_journal(work, output):

@@ -134,6 +134,8 @@ def _save_fields(fit: "Fit", requests: dict[Literal["mean", "sd"], tuple[str, ..
 
 
 def _conclude(make: Callable[[], "Fit"], name: str, everything: bool, as_json: bool) -> int:
+    from mcmcdsl.runs.summary import settle_for_moments
+
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         warnings.simplefilter("ignore", UnsavedWarning)
         fit = make()
@@ -141,6 +143,9 @@ def _conclude(make: Callable[[], "Fit"], name: str, everything: bool, as_json: b
     if fit.save_error:
         tell(f"error: {fit.save_error}")
         _save_spare(fit, name)
+    if fit.run.interrupted and fit.run.draws and not fit.run.diagnostics:
+        settle_for_moments(fit.run)
+        tell("Diagnosing so many draws takes a while, so that is left to `mcmcdsl summary`.")
     try:
         status = _report(fit, everything, as_json)
     finally:

@@ -21,7 +21,7 @@ from mcmcdsl.runs.trace import Trace
 # A checkpoint is written once the work that it saves outweighs all of these.
 _LEAST_SECONDS = 0.02
 _SECONDS_A_PART = 2e-4
-_BYTES_A_SECOND = 15e6
+_BYTES_A_SECOND = 10e6
 # Draws have many checkpoints, each with the whole state, and these should not fill the disk.
 _SECONDS_OF_DRAWS = 0.5
 _STATE_BYTES_A_SECOND = 2e6

@@ -29,6 +29,7 @@ from mcmcdsl.target import CompiledTarget
 
 _AFTER_DIVERGENCES = (Care(0.95, 256, 100), Care(0.98, 1024, 250), Care(0.995, 4096, 600))
 _WINDOW_AFTER_STALLING = 600
+_JUDGED_AT_ONCE = 2_000_000  # values, whose diagnostics do not hold up the answer to Ctrl-C
 
 
 def sample(
@@ -148,6 +149,8 @@ class _Driver:
         statistics = trace.statistics(STATISTICS if sampler == "nuts" else STATISTICS[:2])
         if trace.islands is not None:
             statistics["island"] = trace.islands[:, : trace.length]
+        hurried = self.interrupted and trace.rows[:, : trace.length].size > _JUDGED_AT_ONCE
+        judged = not hurried and (trace.length or not self.problems)
         return Run(
             sampler=sampler,
             seed=self.seed,
@@ -162,13 +165,13 @@ class _Driver:
             divergences=sampling.divergences,
             evaluations=sum(chain.state.evaluations for chain in sampling.chains),
             seconds=seconds,
-            problems=self.problems + (sampling.problems() if trace.length or not self.problems else []),
+            problems=self.problems + (sampling.problems() if judged else []),
             notes=self.notes,
             interrupted=self.interrupted,
             timed_out=self.timed_out,
             log_z=log_z and log_z._replace(remark=self.target.log_z_remark),
             ladder=sampling.ladder(),
-            diagnostics=sampling.verdict.diagnostics,
+            diagnostics={} if hurried else sampling.verdict.diagnostics,
         )
 
 

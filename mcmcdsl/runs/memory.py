@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from mcmcdsl.kernels.jump import Jump
 from mcmcdsl.kernels.loop import Recorder
 from mcmcdsl.kernels.mala import Langevin
 from mcmcdsl.kernels.moves import OwnState
@@ -36,6 +37,7 @@ _LEFT_OUT: dict[type, tuple[str, ...]] = {
     Nuts: ("integrator", "front", "back", "spare", "candidate", "spans"),
     RandomWalk: ("candidate",),
     Langevin: ("candidate",),
+    Jump: ("candidate", "centres", "scales", "log_volumes"),
     Queue: ("positions",),
 }
 _LARGEST_COUNT = 1 << 53

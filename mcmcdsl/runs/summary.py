@@ -44,6 +44,17 @@ def summarise(run: Run) -> Summary:
     return Summary(run.variables, from_moments | run.diagnostics)
 
 
+def settle_for_moments(run: Run) -> None:
+    """Gives each variable that lacks diagnostics a mean and sd alone, which are quick."""
+    for variable in run.variables:
+        if variable.name in run.draws and variable.name not in run.diagnostics and not variable.period:
+            draws = run.draws[variable.name]
+            with np.errstate(all="ignore"):
+                mean = draws.mean(axis=(0, 1), keepdims=True)
+                moments = Moments(mean, draws.std(axis=(0, 1), ddof=1, mean=mean))
+            run.diagnostics[variable.name] = _from_moments(moments)
+
+
 def _from_moments(moments: Moments) -> Diagnostics:
     unknown = np.full(moments.mean.size, np.nan)
     return Diagnostics(moments.mean.ravel(), moments.sd.ravel(), *[unknown] * (len(COLUMNS) - 2))

@@ -51,8 +51,9 @@ def write(file: BinaryIO, run: Run, origin: Origin, derived: Mapping[str, Datase
     groups["chain_state"] = Dataset.of(["last"])
     groups["chain_state"].add("last", run.last)
     # The table can take seconds to compute, and a moment to read.
-    groups["diagnostics"] = Dataset.of(["table"])
-    groups["diagnostics"].add("table", summarise(run).values())
+    if run.diagnostics or not run.interrupted:
+        groups["diagnostics"] = Dataset.of(["table"])
+        groups["diagnostics"].add("table", summarise(run).values())
     manifest = {
         "run": {name: getattr(run, name) for name in _RUN_FACTS},
         "log_z": run.log_z and run.log_z._asdict(),

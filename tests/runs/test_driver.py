@@ -9,6 +9,7 @@ import pytest
 
 import mcmcdsl
 from mcmcdsl.runs import trace
+from mcmcdsl.runs.blocks import Blocks
 from mcmcdsl.runs.driver import sample
 from mcmcdsl.runs.options import SampleOptions
 
@@ -37,7 +38,7 @@ def test_runs_until_precise_enough(sampler):
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_seed_and_chain_number_fix_the_draws(sampler, monkeypatch):
     first = run(SKEWED, sampler=sampler, seed=5, cores=1)
-    monkeypatch.setattr(trace, "_BLOCK_SECONDS", 1e-5)
+    monkeypatch.setattr(Blocks, "seconds", 1e-5)
     second = run(SKEWED, sampler=sampler, seed=5, cores=2)
     np.testing.assert_array_equal(first.draws["x"], second.draws["x"])
     assert not np.array_equal(first.draws["x"][0], first.draws["x"][1])
