@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 Start = int | Point | ArrayLike  # a state's place in `states`, a value for each parameter, or weights
 _EXACT = 1e-9  # the total variation within which two laws are equal
+_UNCONVERGED_STEPS = 20  # enough to show a distance that does not vanish
 
 
 class Kernel:
@@ -193,7 +194,10 @@ class Kernel:
 
     def distance(self, start: Start | None = None, steps: int | None = None) -> Floats:
         """Total variation from the target at t = 0, 1, ...: from a start, or else the worst over `starts`."""
-        steps = None if steps is None else len(self._repeated(steps))
+        if steps is not None:
+            steps = len(self._repeated(steps))
+        elif not self._product.converges:
+            steps = _UNCONVERGED_STEPS
         if start is None:
             return self._worst.distances(steps)
         return Approach(self._product, self.law(start)[:, None], self.target).distances(steps)

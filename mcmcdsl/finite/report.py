@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from mcmcdsl.finite.kernel import Kernel, Start
-from mcmcdsl.finite.mixing import total_variation
 
 _MOST_IN_JSON = 256  # states, for the matrix and for the law at every t
 _MOST_IN_MATRIX = 10  # states, in text
@@ -31,11 +30,11 @@ def kernel_json(kernel: Kernel, start: Start | None, steps: int | None) -> dict[
         "all_starts": len(kernel.starts) == len(kernel),
     }
     if start is not None:
-        laws = kernel.laws(start, len(distance) - 1)
+        last = len(distance) - 1
         result["start"] = {
-            "laws": laws.tolist() if small else None,
-            "last": laws[-1].tolist(),
-            "distance": [total_variation(law[:, None], kernel.target) for law in laws],
+            "laws": kernel.laws(start, last).tolist() if small else None,
+            "last": (kernel**last @ start).tolist(),
+            "distance": kernel.distance(start, last).tolist(),
         }
     return result | {"notes": _notes(kernel)}
 
