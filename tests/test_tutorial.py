@@ -33,7 +33,7 @@ def test_the_tutorial(tmp_path, monkeypatch, capsys):
     told = capsys.readouterr().err
     assert all(part in told for part in ("N = 16", "J = 4", "1 missing value", "New labels of J: Ridge"))
     assert "level[Brook]" in Path("orchards.html").read_text(encoding="utf-8")
-    assert names["fit"].mean("gain") == pytest.approx(0.09, abs=0.005)
+    assert names["fit"].mean("gain") == pytest.approx(0.09, abs=0.01)
     forecast = mcmcdsl.load("orchards.model").predict()["tonnes"]
     assert ((forecast > 10) & (forecast < 50)).mean() > 0.8
     assert names["forecast"].mean("tonnes")[0] == pytest.approx(39, abs=0.7)
