@@ -25,7 +25,7 @@ from mcmcdsl.model import Model
 
 _ERROR = 0.05
 _FEWEST_SEEDS, _MOST_SEEDS = 4, 60
-_SECONDS_EACH = 4
+_SECONDS_EACH = 3
 _PEERS = {"pymc_smc": ("imh",), "blackjax_smc": ("rwmh", "hmc")}
 
 
