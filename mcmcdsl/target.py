@@ -109,7 +109,8 @@ class Move:
     local: bool = False
     needs_gradient: bool = False
     steps: Floats | None = None  # a walk's scale at each site, for warm-up to tune in place
-    # A Gibbs draw weighs every value of one element. A walk adds step * z, for a standard normal z;
+    # A Gibbs draw weighs every value of one element, and may be given one vector as x and y.
+    # A walk adds step * z, for a standard normal z;
     # on whole numbers that is rounded away from 0. The routine `log_proposal NAME` of a proposal
     # gives log Q(b | a) at a site, and `moved NAME` lists the site's positions in `Workspace.moved`.
     kind: Literal["proposal", "walk", "gibbs"] = "proposal"

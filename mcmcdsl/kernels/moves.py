@@ -96,14 +96,15 @@ def sweep_transition(sweep: Sweep) -> float:
 
 
 def _draw_each(sweep: Sweep) -> int:
-    x, y, moved, stop = sweep.own.current, sweep.own.candidate, sweep.own.moved, sweep.own.state.stop
+    """In place, as a Gibbs draw is always taken, and never reads its own element from the present state."""
+    own = sweep.own
+    x, stop = own.current, own.state.stop
     propose, environment = sweep.propose.function, sweep.propose.environment
     for site in range(sweep.sites):
-        call(propose, environment, x, y, site)
-        position = int(moved[1])
-        x[position] = y[position]
+        call(propose, environment, x, x, site)
         if stop[0]:
             break
+    _copy(x, own.candidate, own.size)
     return sweep.sites
 
 
