@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -11,3 +12,11 @@ def _own_cache(tmp_path_factory):
             "MCMCDSL_CACHE", os.environ.get("MCMCDSL_CACHE") or str(tmp_path_factory.mktemp("cache"))
         )
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _interruptible():
+    """A shell starts background jobs with Ctrl-C ignored, which the tests of interrupts would inherit."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, earlier)
