@@ -89,10 +89,10 @@ class _Function:
             pure = not isinstance(each.value, Cell | f.Variate) and not any(
                 getattr(i, "mutable", 0) for i in facts(each.value).indices
             )
-            if isinstance(target, Local) and not target.mutable and pure and self.uses[target] == 1:
-                if len(value) <= _LONGEST_MERGED:
-                    self.merged[target] = value
-                    return []
+            once = isinstance(target, Local) and not target.mutable and self.uses[target] == 1
+            if once and pure and len(value) <= _LONGEST_MERGED:
+                self.merged[target] = value
+                return []
             return [f"{self.real(target)} {_ASSIGNMENTS[type(each)]} {_bare(value)}"]
         if isinstance(each, Loop):
             span = f"range({self.whole(each.first)}, {self.whole(each.last + 1)})"

@@ -64,6 +64,11 @@ def native(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]
     return cast(Callable[Arguments, Result], _native(function))
 
 
+def is_ready(function: Callable[..., Any]) -> bool:
+    """Whether it is loaded or cached, and so needs no compiling."""
+    return function in _addresses or disk.load(_source(function)[0]) is not None
+
+
 def unordered_sums(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Lets the function's sums be reordered and fused, so that they vectorise."""
     vars(function)["unordered_sums"] = True
@@ -94,7 +99,9 @@ def _native(function: Any) -> Any:
     return compiled
 
 
-def _object_code(function: Any) -> bytes:
+@cache
+def _source(function: Any) -> tuple[str, list[FunctionType]]:
+    """Its key in the cache, and the functions to compile for it."""
     reached: dict[Any, None] = {}
     _reach(function, reached)
     functions = [item for item in reached if isinstance(item, FunctionType)]
@@ -106,7 +113,11 @@ def _object_code(function: Any) -> bytes:
         for value in _globals_read(each)
         if isinstance(value, int | float | tuple | np.ndarray | np.generic)
     ]
-    key = disk.narrow_key(function.__module__, function.__qualname__, *sources, *constants)
+    return disk.narrow_key(function.__module__, function.__qualname__, *sources, *constants), functions
+
+
+def _object_code(function: Any) -> bytes:
+    key, functions = _source(function)
     code = disk.load(key)
     if code is None:
         if not _announced:

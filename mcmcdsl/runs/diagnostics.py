@@ -119,10 +119,20 @@ def _diagnose_chunk(draws: Floats) -> Diagnostics:
     results = np.full((quantities, ranks.RESULTS), np.nan)
     order, mask = _nearly_sorted(values)
     batch = ranks.Batch(
-        quantities=quantities, count=count, halves=2 * chains, half=half, values=values, order=order, mask=mask,
-        scores=_score_table(split), ascending=np.empty(count), folded=np.empty(count),
-        folded_order=np.empty(count, np.int64), series=series, results=results,
-    )  # fmt: skip
+        quantities=quantities,
+        count=count,
+        halves=2 * chains,
+        half=half,
+        values=values,
+        order=order,
+        mask=mask,
+        scores=_score_table(split),
+        ascending=np.empty(count),
+        folded=np.empty(count),
+        folded_order=np.empty(count, np.int64),
+        series=series,
+        results=results,
+    )
     summarise = native(ranks.summarise_batch)
     if not summarise(batch):
         order[:] = np.argsort(values)

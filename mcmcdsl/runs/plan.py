@@ -13,8 +13,10 @@ from mcmcdsl.kernels.mala import mala_transition, new_langevin
 from mcmcdsl.kernels.moves import sweep_transition
 from mcmcdsl.kernels.nuts import new_nuts, nuts_transition
 from mcmcdsl.kernels.rwmh import new_random_walk, rwmh_transition
+from mcmcdsl.kernels.scout import find_summits
 from mcmcdsl.kernels.state import State
-from mcmcdsl.native.precompiled import address, native
+from mcmcdsl.native.first_use import load_all
+from mcmcdsl.native.precompiled import native
 from mcmcdsl.runs import installed
 from mcmcdsl.runs.options import ANNEALED, SampleOptions
 from mcmcdsl.runs.ranks import summarise_batch
@@ -80,10 +82,11 @@ def load_kernels(target: CompiledTarget, plan: Plan) -> None:
         transitions.append(coordinate_transition)
     if target.discrete or (target.has_proposals and not plan.joint):
         transitions.append(sweep_transition)
+    if plan.joint is JOINT_KERNELS["nuts"] and not target.discrete:
+        loops.append(find_summits)
+    load_all([*loops, *transitions])
     for loop in loops:
         native(loop)
-    for transition in transitions:
-        address(transition)
 
 
 def _choose(target: CompiledTarget, options: SampleOptions) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from mcmcdsl.runs.blocks import LOCAL, Blocks
 Item = TypeVar("Item")
 
 _TICK_SECONDS = 0.1
+BRIEF_WARM_UP = 0.004  # seconds
 
 
 class Stopped(Exception):
@@ -36,8 +37,12 @@ class Team:
         items: Iterable[Item],
         tick: Callable[[], None],
         cores: int | None = None,
+        alone: float = 0.0,
     ) -> None:
-        """Applies `task` to each item, and again, in turn with the others, while it returns True."""
+        """Applies `task` to each item, and again, in turn with the others, while it returns True.
+
+        One thread works `alone` for so many seconds: short tasks in Python only slow each other down.
+        """
         waiting = deque(items)
         failures: list[BaseException] = []
 
@@ -63,6 +68,8 @@ class Team:
                 finished = threading.Event()
                 threading.Thread(target=work, args=(finished,), daemon=True).start()
                 workers.append(finished)
+                if len(workers) == 1 and finished.wait(alone):
+                    break
             for finished in workers:
                 while not finished.wait(_TICK_SECONDS):
                     tick()

@@ -98,8 +98,7 @@ def distinct_summits(chain: Chain, starts: list[Floats]) -> list[Summit]:
     """Those that climbs from these starts reach, each once."""
     home, found = chain.position.copy(), list[Summit]()
     for summit in (_refined(chain, start) for start in starts):
-        gaps = (np.abs(summit.position - each.position) / each.geometry.scales for each in found)
-        if summit.remaining < _REACHED and all(gap.max() > _DISTINCT for gap in gaps):
+        if summit.remaining < _REACHED and all(_are_distinct(summit, each) for each in found):
             found.append(summit)
     chain.move_to(home)
     return found
@@ -160,9 +159,14 @@ def _climb(chain: Chain, gradients: int, effort: int) -> list[tuple[float, Float
     return [
         (summit.log_mass - own.log_mass, summit.position)
         for summit in others
+        if _are_distinct(summit, own)
         if (summit.remaining < _REACHED and summit.log_mass > floor)
         or abs(summit.log_density - own.log_density) < _SAME_HEIGHT
     ]
+
+
+def _are_distinct(summit: Summit, known: Summit) -> bool:
+    return bool((np.abs(summit.position - known.position) / known.geometry.scales).max() > _DISTINCT)
 
 
 def _refined(chain: Chain, position: Floats) -> Summit:

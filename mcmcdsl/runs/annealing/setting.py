@@ -8,7 +8,7 @@ from typing import TypeVar
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import Plan
 from mcmcdsl.runs.progress import Progress
-from mcmcdsl.runs.team import Stopped, Team
+from mcmcdsl.runs.team import BRIEF_WARM_UP, Stopped, Team
 from mcmcdsl.runs.trace import Layout
 from mcmcdsl.target import CompiledTarget
 
@@ -47,5 +47,10 @@ class Setting:
             if self.team.stop[0]:
                 raise Stopped
 
-        self.team.run(work, enumerate(items), lambda: self.report(Progress("warmup", None, doing)))
+        self.team.run(
+            work,
+            enumerate(items),
+            lambda: self.report(Progress("warmup", None, doing)),
+            alone=BRIEF_WARM_UP / 4,
+        )
         return [results[k] for k in range(len(results))]

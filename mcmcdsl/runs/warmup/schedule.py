@@ -9,7 +9,7 @@ from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import JOINT_KERNELS
 from mcmcdsl.runs.progress import Progress
-from mcmcdsl.runs.team import Team
+from mcmcdsl.runs.team import BRIEF_WARM_UP, Team
 from mcmcdsl.runs.warmup.from_draws import learn_from_draws
 from mcmcdsl.runs.warmup.pilot import Care, Drifting, Pilot
 from mcmcdsl.runs.warmup.with_gradients import learn_with_gradients
@@ -34,7 +34,7 @@ def warm_up(
             done = sum(pilot.iterations for pilot in pilots) / len(pilots)
             report(Progress("warmup", done / options.warmup if options.warmup else None))
 
-        team.run(_warm_up_chain, pilots, tick, cores)
+        team.run(_warm_up_chain, pilots, tick, cores, alone=BRIEF_WARM_UP)
         return pilots
 
     best, stranded = _find_stranded(run(chains))

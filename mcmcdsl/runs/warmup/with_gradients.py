@@ -26,6 +26,7 @@ _TRAVELLING_WINDOW = 16
 _WINDOW_GROWTH = 2.5
 _LENIENT = 1e300  # on the way in, large falls in energy are welcome
 _MOST_GROUPS = 100
+_PINNED = 0.85  # the mean centring weight of elements that owe little to their priors
 _SLOPE_RISE = 10  # the most that a scale may span of a straight slope, in log density
 _STRIDES = 20
 _LEAST_GAIN = 3  # for each dimension; less is what a dive into a funnel gains
@@ -115,10 +116,14 @@ def _hierarchy_coordinates(chain: Chain) -> Ints:
     """The elements of hierarchical priors, and the coordinates that their scales depend on.
 
     These are not climbed: their joint mode is far from their mass, with a scale collapsed or inflated.
+    Elements that their own data pins down have no such mode nearby.
     """
     held, dim = [chain.target.hierarchical], chain.state.dim
     if not chain.learns_centring:
         return held[0]
+    weights = chain.workspace.centring[1, held[0]]
+    if weights.mean() > _PINNED and weights.min() > _PINNED / 2:
+        return held[0][:0]
     hierarchy = chain.workspace.routine("hierarchy")
     before, after = np.empty((2, 2 * dim))
     hierarchy(chain.position, before)
