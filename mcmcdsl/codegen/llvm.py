@@ -35,7 +35,7 @@ _LOOP_HINTS = """\
 !1 = !{!"llvm.loop.interleave.count", i32 1}
 !2 = !{!"llvm.loop.vectorize.enable", i1 false}
 !3 = !{!"llvm.loop.unroll.disable"}
-!4 = !{!"llvm.loop.interleave.count", i32 2}
+!4 = !{!"llvm.loop.interleave.count", i32 4}
 """
 
 
@@ -161,8 +161,8 @@ class _Function:
     def hints(self, loop: Loop) -> str:
         if not self.hot:
             return "!2, !3"
-        # An inlined exp or log is one long chain, so two passes at once keep the processor busy.
-        # That doubles the code to compile, so it is kept for loops over data.
+        # An inlined exp or log is one long chain, so several passes at once keep the processor busy.
+        # That multiplies the code to compile, so it is kept for loops over data.
         values = [leaf.value for leaf in loop.body if isinstance(leaf, Define)]
         over_rows = any(isinstance(each, Cell) and not each.array.varying for each in values)
         return (
