@@ -142,7 +142,7 @@ def test_an_invalid_argument_gives_density_zero():
 @pytest.mark.parametrize(
     ("statement", "message"),
     [
-        ("likelihood 1 ~ Exponential(scale=0)", "rate of Exponential must be finite"),
+        ("likelihood 1 ~ Exponential(scale=0)", "scale of Exponential must be positive"),
         ("likelihood 1 ~ StudentT(inf, t, 1)", "df of StudentT must be finite"),
         ("likelihood 1 ~ Categorical([t, -1])", "weight of Categorical must be at least 0, but it is -1"),
         ("likelihood 1 ~ Categorical([10 - k for k in 1..12])", "at least 0, but it is -1"),
