@@ -155,7 +155,9 @@ class _Merger:
             ):
                 earlier = np.argsort(self.old.values[key.name])
                 row_of_label = np.append(earlier, np.arange(len(earlier), len(self.labels[axis])))
-                return row_of_label[places[np.nan_to_num(self.new.values[key.name]).astype(int) - 1]]
+                return np.asarray(
+                    row_of_label[places[np.nan_to_num(self.new.values[key.name]).astype(int) - 1]]
+                )
         return places
 
 
@@ -181,7 +183,7 @@ def with_blank_responses(
     blanks = {}
     for each in lacking:
         shape = [lengths.get(axis) if isinstance(axis, str) else axis for axis in each.axes]
-        if all(np.ndim(n) == 0 and n is not None and 0 <= n <= MOST_CELLS for n in shape):
+        if all(n is not None and np.ndim(n) == 0 and 0 <= n <= MOST_CELLS for n in shape):
             blanks[each.key] = np.broadcast_to(np.nan, np.array(shape, int).tolist())
     return read + open_sources(blanks or None)
 

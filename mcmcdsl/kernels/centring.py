@@ -33,4 +33,4 @@ def recentre(window: Window, coordinates: Ints, old: Floats, new: Floats) -> Non
 
 def _standardised(window: Window, coordinates: Ints, weights: Floats) -> Floats:
     offsets = window.positions[:, coordinates] - weights[0] * window.locations[:, coordinates]
-    return np.multiply(offsets, np.exp(-weights[1] * window.log_scales[:, coordinates]))
+    return np.asarray(offsets * np.exp(-weights[1] * window.log_scales[:, coordinates]))

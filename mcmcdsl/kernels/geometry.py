@@ -29,7 +29,7 @@ def agreement(geometry: Geometry, x: Floats, g: Floats) -> Floats:
     if len(geometry.stretches):
         x, g, scales = geometry.whiten_moves(x), geometry.whiten_gradients(g), np.ones(1)
     squares = (spread(x) / scales) ** 2 + (spread(g) * scales) ** 2
-    return np.fmax(-2 * np.einsum("ij,ij->j", x, g) / (len(x) * squares), 0)  # type: ignore[no-any-return]
+    return np.asarray(np.fmax(-2 * np.einsum("ij,ij->j", x, g) / (len(x) * squares), 0))
 
 
 def widened(geometry: Geometry, fit: Floats) -> Geometry:

@@ -47,7 +47,7 @@ class Geometry:
         """A whitened unit vector: the most stretched direction, or else the coordinate of largest scale."""
         if len(self.stretches):
             return np.array(self.directions[self.stretches.argmax()])
-        return np.eye(1, len(self.scales), int(self.scales.argmax()))[0]
+        return np.eye(1, len(self.scales), int(self.scales.argmax())).ravel()
 
     def _stretched(self, rows: Floats, factors: Floats) -> Floats:
         if len(factors):

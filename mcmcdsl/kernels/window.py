@@ -40,7 +40,7 @@ class Window:
             phases = np.exp(1j * values[:, circular] / radii)
             values[:, circular] = radii * np.angle(phases * phases.sum(axis=0).conj())
         values -= values.sum(axis=0) / len(values)
-        return values
+        return np.asarray(values)
 
     @property
     def level(self) -> float:
@@ -55,9 +55,9 @@ class Window:
 
 
 def centred(rows: Floats) -> Floats:
-    return np.subtract(rows, rows.sum(axis=0) / len(rows))
+    return np.asarray(rows - rows.sum(axis=0) / len(rows))
 
 
 def spread(deviations: Floats) -> Floats:
     """The root mean square of each column."""
-    return np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / len(deviations))  # type: ignore[no-any-return]
+    return np.asarray(np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / len(deviations)))

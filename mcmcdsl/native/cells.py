@@ -172,6 +172,5 @@ def _square(d: int, a: FloatPointer, b: FloatPointer, grid: FloatPointer) -> flo
 
 
 def _gap(axis: int, a: FloatPointer, b: FloatPointer, grid: FloatPointer) -> float:
-    gap: float = a[axis] - b[axis]
-    gap -= grid[_PERIOD + axis] * np.rint(gap * grid[_INVERSE + axis])
-    return gap
+    gap = a[axis] - b[axis]
+    return float(gap - grid[_PERIOD + axis] * np.rint(gap * grid[_INVERSE + axis]))

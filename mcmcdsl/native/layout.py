@@ -21,7 +21,7 @@ _ROUTINE = ctypes.CFUNCTYPE(
 )
 
 
-def address_of(array: NDArray[Any]) -> int:
+def address_of(array: Any) -> int:
     """Of a contiguous, writable array. This is several times quicker than `array.ctypes.data`."""
     return ctypes.addressof(_NO_BYTES.from_buffer(array))
 

@@ -95,7 +95,7 @@ def _native(function: Any) -> Any:
         _SCALARS.get(kind) or (ctypes.c_void_p if _is_struct(kind) else cast(Any, _Array))
         for kind in kinds.values()
     ]
-    compiled.errcheck = checked
+    compiled.errcheck = cast(Any, checked)
     return compiled
 
 

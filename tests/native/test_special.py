@@ -85,7 +85,7 @@ def test_the_median_of_a_huge_gamma_law():
     assert native(incomplete.log_gamma_tail)(1e12, 1e12 - 1 / 3, 0) == close(math.log(0.5), 1e-8)
 
 
-@pytest.mark.parametrize(("h", "a"), itertools.product([0, 1e-6, 0.8, 5, 60], [0, 0.3, 4, 1e4]))
+@pytest.mark.parametrize(("h", "a"), list(itertools.product([0, 1e-6, 0.8, 5, 60], [0, 0.3, 4, 1e4])))
 def test_wedge(h, a):
     h, a = mp.mpf(h), mp.mpf(a)
     width = 1 / (1 / (1 + a) + h * (h * a + 1))
