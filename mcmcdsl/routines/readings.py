@@ -128,7 +128,9 @@ class Reading:
 
     def _window(self, base: Array, parameter: Parameter, shift: Expr) -> Array:
         offset = parameter.free_offset + shift
-        return base.window(parameter.name, parameter.free_shape, offset, parameter.array.integer)
+        window = base.window(parameter.name, parameter.free_shape, offset, parameter.array.integer)
+        window.discrete = parameter.domain.discrete
+        return window
 
     def _leaf(self, leaf: Statement) -> list[Statement]:
         if isinstance(leaf, Declare):
@@ -270,7 +272,7 @@ class Reading:
 def own_window(base: Array, parameter: Parameter, shift: Expr = ZERO) -> Array:
     array = parameter.array
     window = base.window(array.label, array.shape, parameter.own_offset + shift, array.integer)
-    window.bounds = array.bounds
+    window.bounds, window.discrete = array.bounds, parameter.domain.discrete
     return window
 
 

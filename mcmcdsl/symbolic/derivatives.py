@@ -72,15 +72,23 @@ class Differentiator(Scheduler):
         )
 
     def _is_active(self, expr: Expr) -> bool:
-        return any(not a.integer and (a.view[0] if a.view else a) in self._bars for a in facts(expr).arrays)
+        return any(map(self._has_slopes, facts(expr).arrays))
+
+    def _has_slopes(self, array: Array) -> bool:
+        """The state is read through windows, and `b` has room for the continuous ones alone."""
+        if array is FIRST or array.integer or array.discrete:
+            return False
+        return array.with_base[-1] in self._bars
 
     def _is_moving(self, operand: Expr) -> bool:
         local = -operand if operand.is_Mul else operand
         if local not in self.origins:
             return False
         if local not in self._moves:
-            node = self.origins[local].node
-            if isinstance(node, Read | Select | n.Reduction):
+            node = self.origins[local].written
+            if isinstance(node, Read):
+                self._moves[local] = self._has_slopes(node.array)
+            elif isinstance(node, Select | n.Reduction):
                 self._moves[local] = self._is_active(node) and not isinstance(node, n.ArgLargest | n.Least)
             elif isinstance(node, f.Function) and not type(node).derivatives:
                 self._moves[local] = False

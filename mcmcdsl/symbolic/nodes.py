@@ -60,6 +60,7 @@ class Array(Atom):
         self.shape = shape
         self.varying = varying  # whether it changes from one state to the next
         self.integer = integer
+        self.discrete = False  # it is a discrete parameter's part of a state, which has no slopes
         self.bounds: tuple[Expr, Expr] = (-INF, INF)  # known to hold for every element
         self.view: tuple[Array, Expr] | None = None  # the array that it lies in, and how far along
 

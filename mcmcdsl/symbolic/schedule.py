@@ -69,6 +69,7 @@ class Origin:
     node: Expr
     scope: Scope
     speculative: bool
+    written: Expr  # the same, but that a read is of the array as written, and not of the one that holds it
 
 
 def is_operand(expr: Expr) -> bool:
@@ -229,7 +230,7 @@ class Scheduler:
             local = self.local(scope, self.value(definition(*expr.args), scope, speculative))
         else:
             local = self.local(scope, expr)
-        self.origins[local] = Origin(node, scope, speculative)
+        self.origins[local] = Origin(node, scope, speculative, expr)
         return local
 
     def _operands(self, expr: Expr, scope: Scope, speculative: bool) -> list[Expr]:

@@ -40,7 +40,7 @@ def printed_gradient(model, free, rewrites):
 def test_every_way_to_evaluate_agrees(seed):
     model = compiled(random_model(seed))
     free, _ = assert_matches_reference(model, seed)
-    native = np.append(*Routines(model)("gradient", free, len(free)))
+    native = np.append(*Routines(model)("gradient", free, model.compiled.dim))
     fewer = [each for each in ALL if each is not ALL[seed % len(ALL)]]
     for rewrites in (ALL, fewer):
         assert_allclose(

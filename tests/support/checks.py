@@ -79,7 +79,9 @@ def assert_matches_reference(model, seed=0):
     for name, value in recorded.items():
         assert_allclose(value, np.asarray(truth.values[name]), 1e-9, 1e-9, False, name, strict=True)
 
-    value, gradient = run("gradient", free, target.dim)
+    value, written = run("gradient", free)
+    gradient = written[: target.dim]
+    assert not written[target.dim :].any()
     numerical = slopes(lambda q: run("gradient", q)[0], free, target.dim)
     assert_allclose(gradient, numerical, rtol=1e-5, atol=1e-7 * (1 + abs(value)), equal_nan=False)
     if target.dim == target.own_size > 0 and "unit_vector" not in model.origin.source.text:

@@ -11,6 +11,8 @@ param s: positive
 param v: [N]
 prior u: [J] ~ Normal(a, s)
 param b: [K]
+prior z: [N] ~ DiscreteUniform(1, 2)
+param e: {1, 2, 2.5}[K]
 """
 _OF_ONE = (
     "sin({})", "tanh({})", "-({})", "({})^2 / 4", "exp(atan({}))", "logistic({})", "log(1 + exp({}))",
@@ -38,8 +40,9 @@ class _Writer:
 
     def __init__(self, seed):
         self.choice = random.Random(seed).choice
-        self.scalars = ["a", "s", "0.7"]
-        self.arrays = {"N": ["x", "w", "v", "v", "u[g]", "(X @ b)"], "J": ["u"], "K": ["b", "X[2]"]}
+        self.scalars = ["a", "s", "0.7", "z[1]"]
+        rows = ["x", "w", "v", "v", "u[g]", "(X @ b)", "z", "u[z]", "x[z]"]
+        self.arrays = {"N": rows, "J": ["u"], "K": ["b", "b", "X[2]", "e"]}
         self.count = 0
 
     def model(self):
@@ -84,6 +87,7 @@ class _Writer:
 
     def linear(self):
         terms = ["a", "u[g]", "X @ b", "a * x", "u[g] * w", "x", "s * (x - 2)", "sin(a) * X[:, 2]", "-b[1]"]
+        terms += ["X @ (e * b)", "z * a", "u[z]"]
         law = self.choice([*_LAWS[:2], *_LAWS]).format(
             " + ".join(self.choice(terms) for _ in range(3)), at=""
         )
