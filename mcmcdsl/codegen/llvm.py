@@ -289,7 +289,9 @@ class _Function:
         values = [self.real(arg) for arg in args]
         if name == "divide":
             return self.emit(f"fdiv double {values[0]}, {values[1]}")
-        if name in ("maximum", "minimum"):
+        if name == "maximum" and isinstance(args[0], Local) and args[0].mutable:
+            name = "llvm.maximum.f64"  # the only form in which a running maximum vectorises
+        elif name in ("maximum", "minimum"):
             # One instruction that takes the second if either is NaN; and a second step for a NaN first.
             a, b = values
             best = self.select(

@@ -112,7 +112,9 @@ def _exp(block: _Block, x: str) -> str:
     value = block.real("fadd", block.fma(square, block.polynomial(_EXP_SERIES, r, square), r), 1.0)
     half = block.word("lshr", biased, 1)  # 2^k in two factors, each in range even where 2^k is not
     value = block.real("fmul", value, block.power_of_two(half))
-    return block.real("fmul", value, block.power_of_two(block.word("sub", biased, half)))
+    rest = block.power_of_two(block.word("sub", biased, half))
+    # A product that underflows takes as long as the whole function, and a mixture's far terms all would.
+    return block.real("fmul", value, block.select(block.real("fcmp olt", x, -746.0), 0.0, rest))
 
 
 def _expm1(block: _Block, x: str) -> str:
