@@ -5,12 +5,23 @@ from mcmcdsl.kernels.state import Point, State, accepts, draw_momentum, evaluate
 from mcmcdsl.kernels.step_size import StepSize, tune
 from mcmcdsl.native.layout import FloatPointer, Struct
 from mcmcdsl.native.random import normal, uniform
-from mcmcdsl.runs.plan import JointKernel
+from mcmcdsl.runs.annealing.setting import Setting
+from mcmcdsl.runs.chain import Chain
+from mcmcdsl.runs.installed import JointKernel, Sampler
+from mcmcdsl.runs.run import LogZ
+from mcmcdsl.runs.sampling import Sampling
+from mcmcdsl.runs.warmup.pilot import Care
 
 __all__ = [
+    "Care",
+    "Chain",
     "FloatPointer",
     "JointKernel",
+    "LogZ",
     "Point",
+    "Sampler",
+    "Sampling",
+    "Setting",
     "State",
     "StepSize",
     "Struct",

@@ -14,8 +14,9 @@ from mcmcdsl.kernels.window import Window
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.native.random import seeded
 from mcmcdsl.runs.blocks import LOCAL, Blocks
+from mcmcdsl.runs.installed import JointKernel
 from mcmcdsl.runs.options import SampleOptions
-from mcmcdsl.runs.plan import JointKernel, Plan
+from mcmcdsl.runs.plan import Plan
 from mcmcdsl.runs.team import Stopped
 from mcmcdsl.target import CompiledTarget, Floats, Ints
 
@@ -84,6 +85,10 @@ class Chain:
     def move_to(self, free: Floats) -> None:
         self.position[:] = free
         self.state.known = 0
+
+    def move_beside(self, other: "Chain") -> None:
+        self.workspace.centring[:] = other.workspace.centring
+        self.move_to(other.position)
 
     def run(self, function: Callable[..., int | None], *arguments: Any) -> int:
         """For a native call that may take long."""

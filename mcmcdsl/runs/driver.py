@@ -146,7 +146,8 @@ class _Driver:
 
     def _result(self, sampling: Sampling, seconds: dict[str, float]) -> Run:
         trace, sampler, log_z = sampling.trace, self.strategy.sampler, sampling.log_z()
-        statistics = trace.statistics(STATISTICS if sampler == "nuts" else STATISTICS[:2])
+        plain_trajectories = self.plan.trajectories and not self.strategy.steer
+        statistics = trace.statistics(STATISTICS if plain_trajectories else STATISTICS[:2])
         if trace.islands is not None:
             statistics["island"] = trace.islands[:, : trace.length]
         hurried = self.interrupted and trace.rows[:, : trace.length].size > _JUDGED_AT_ONCE

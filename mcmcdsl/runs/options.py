@@ -6,13 +6,9 @@ from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
-from mcmcdsl.errors import ModelError, suggestion
-from mcmcdsl.runs import installed
+from mcmcdsl.errors import ModelError
+from mcmcdsl.runs.installed import Sampler, find
 from mcmcdsl.target import Floats
-
-KERNELS = ("mh", "rwmh", "mala", "nuts")
-ANNEALED = ("pt", "smc")
-SAMPLERS = ("auto", *KERNELS, *ANNEALED)
 
 _WHOLE_RANGES = {
     "chains": (1, 1024),
@@ -29,7 +25,7 @@ class SampleOptions:
     """None leaves a choice to the run."""
 
     sampler: str = "auto"
-    kernel: str | None = None  # what moves the states of pt and smc
+    kernel: str | None = None  # what moves the states of a sampler that steers, as pt and smc do
     chains: int = 4
     cores: int | None = None
     seed: int | None = None
@@ -45,29 +41,32 @@ class SampleOptions:
     accept: bool = True
 
     def __post_init__(self) -> None:
-        if self.sampler not in SAMPLERS and self.sampler not in (known := _with_installed(SAMPLERS)):
-            fix = suggestion(str(self.sampler), known) or f"Choose from {', '.join(known)}."
-            raise ModelError(f"There is no sampler `{self.sampler}`.", fix=fix)
+        method = self.method
         for option in fields(self):
             value = getattr(self, option.name)
             if value is not None or option.default is not None:
                 object.__setattr__(self, option.name, _checked(option.name, value))
-        if not self.accept and self.sampler == "nuts":
-            raise ModelError("NUTS has no accept step to leave out.", fix="Use the sampler mh, rwmh or mala.")
-        known_kernel = self.kernel in (None, *KERNELS) or self.kernel in installed.names()
-        if self.kernel is not None and not (known_kernel and self.sampler in ANNEALED):
-            fix = f"Give one of {', '.join(KERNELS)}, with the sampler pt or smc."
-            raise ModelError(f"The sampler {self.sampler} cannot use the kernel `{self.kernel}`.", fix=fix)
-        if self.sampler in ANNEALED and not (self.adapt and self.accept and self.step_size is None):
+        if not self.accept and method.joint and method.joint.trajectories:
             raise ModelError(
-                f"{self.sampler} needs an accept step, and tunes a step size for each temperature.",
+                f"{self.sampler} has no accept step to leave out.", fix="Use the sampler mh, rwmh or mala."
+            )
+        if self.kernel is not None and (not method.steer or _named(self.kernel).steer):
+            fix = "Give one of mh, rwmh, mala, nuts, with the sampler pt or smc."
+            raise ModelError(f"The sampler {self.sampler} cannot use the kernel `{self.kernel}`.", fix=fix)
+        if method.steer and not (self.adapt and self.accept and self.step_size is None):
+            raise ModelError(
+                f"{self.sampler} needs an accept step, and tunes its own step sizes.",
                 fix="Leave out step_size, no_adapt and no_accept.",
             )
 
     @property
+    def method(self) -> Sampler:
+        return _named(self.sampler)
+
+    @property
     def tunes(self) -> bool:
         """Whether warm-up adapts the kernels."""
-        return self.adapt and self.accept and (self.warmup != 0 or self.sampler in ANNEALED)
+        return self.adapt and self.accept and (self.warmup != 0 or self.method.steer is not None)
 
     def seeded(self) -> "SampleOptions":
         return replace(self, seed=int.from_bytes(os.urandom(4))) if self.seed is None else self
@@ -78,8 +77,9 @@ class SampleOptions:
         return plain | {"keep": self.keep and list(self.keep)}
 
 
-def _with_installed(names: tuple[str, ...]) -> list[str]:
-    return list(dict.fromkeys([*names, *installed.names()]))
+def _named(name: object) -> Sampler:
+    """`auto` starts as plain chains, whose kernel the plan chooses."""
+    return Sampler() if name == "auto" else find(str(name))
 
 
 def _checked(name: str, value: Any) -> Any:

@@ -1,6 +1,5 @@
 """Which kernels a run applies, and why."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,29 +13,20 @@ from mcmcdsl.kernels.moves import sweep_transition
 from mcmcdsl.kernels.nuts import new_nuts, nuts_transition
 from mcmcdsl.kernels.rwmh import new_random_walk, rwmh_transition
 from mcmcdsl.kernels.scout import find_summits
-from mcmcdsl.kernels.state import State
 from mcmcdsl.native.first_use import load_all
 from mcmcdsl.native.precompiled import native
-from mcmcdsl.runs import installed
-from mcmcdsl.runs.options import ANNEALED, SampleOptions
+from mcmcdsl.runs.installed import JointKernel, Sampler, find
+from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.ranks import summarise_batch
 from mcmcdsl.target import CompiledTarget
 
-
-@dataclass(frozen=True)
-class JointKernel:
-    """A kernel that moves all continuous coordinates at once. Its struct has a `step`."""
-
-    new: Callable[[State], Any]
-    transition: Callable[[Any], float]
-    density: str  # the routine that it evaluates
-    step_exponent: float = 1.0  # the kernel's step is the user's step size to this power
-
-
-RWMH = JointKernel(new_random_walk, rwmh_transition, "density")
-MALA = JointKernel(new_langevin, mala_transition, "gradient", step_exponent=0.5)
-NUTS = JointKernel(new_nuts, nuts_transition, "gradient")
-JOINT_KERNELS = {"rwmh": RWMH, "mala": MALA, "nuts": NUTS}  # as the entry points have them
+JOINT_KERNELS = {
+    "rwmh": JointKernel(new_random_walk, rwmh_transition, "density"),
+    "mala": JointKernel(new_langevin, mala_transition, "gradient", step_exponent=0.5),
+    "nuts": JointKernel(new_nuts, nuts_transition, "gradient", trajectories=True),
+}
+MH = Sampler()
+RWMH, MALA, NUTS = map(Sampler, JOINT_KERNELS.values())
 
 
 @dataclass(frozen=True)
@@ -52,22 +42,25 @@ class Plan:
         first = self.explorer or self.joint
         return first.density if first else "density"
 
+    @property
+    def trajectories(self) -> bool:
+        return bool(self.joint and self.joint.trajectories)
+
 
 def make_plan(target: CompiledTarget, options: SampleOptions) -> Plan:
     if not target.dim + target.discrete:
         raise ModelError("The model has no parameter to sample.", fix="Declare one with `param` or `prior`.")
-    sampler, notes = options.sampler, []
-    if sampler in ANNEALED:
-        sampler = options.kernel or "auto"
+    steered, notes = options.method.steer is not None, []
+    sampler = (options.kernel or "auto") if steered else options.sampler
     if sampler == "auto":
         sampler, reason = _choose(target, options)
-        notes.append(f"Chose {sampler}{' for the moves' * (options.sampler in ANNEALED)}, since {reason}.")
-    elif sampler != "mh" and not target.dim:
+        notes.append(f"Chose {sampler}{' for the moves' * steered}, since {reason}.")
+    elif find(sampler).joint and not target.dim:
         notes.append(f"Using mh: {sampler} moves continuous parameters, and the model has none.")
         sampler = "mh"
-    elif sampler != "mh" and target.has_proposals:
+    elif find(sampler).joint and target.has_proposals:
         notes.append(f"{sampler} sets the model's proposals aside; mh would apply them.")
-    joint = None if sampler == "mh" else JOINT_KERNELS.get(sampler) or installed.load(sampler, JointKernel)
+    joint = find(sampler).joint
     explorer = JOINT_KERNELS["nuts" if target.smooth else "rwmh"] if joint and options.tunes else None
     return Plan(sampler, joint, explorer, tuple(notes))
 

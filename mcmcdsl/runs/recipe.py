@@ -24,9 +24,9 @@ class Recipe:
         return cls((options.seeded(),), os.urandom(8).hex())
 
     def towards(self, **length: Any) -> "Recipe":
-        """An unmet goal is given up. So is any of smc's, whose populations cannot grow."""
+        """An unmet goal is given up. So is any of a sampler that cannot extend its draws."""
         last = self.goals[-1]
-        kept = self.goals if self.reached and last.sampler != "smc" else self.goals[:-1]
+        kept = self.goals if self.reached and last.method.extends else self.goals[:-1]
         return Recipe((*kept, replace(last, **length)), self.identity)
 
     def as_json(self) -> dict[str, Any]:

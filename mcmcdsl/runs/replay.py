@@ -18,7 +18,8 @@ from mcmcdsl.kernels.state import Callee, Kernel
 from mcmcdsl.native.layout import address_of, invoke
 from mcmcdsl.native.precompiled import address
 from mcmcdsl.runs.chain import Chain
-from mcmcdsl.runs.options import ANNEALED, SampleOptions
+from mcmcdsl.runs.installed import find
+from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import load_kernels, make_plan
 from mcmcdsl.runs.run import Run
 from mcmcdsl.runs.start import place_chains
@@ -49,7 +50,7 @@ class Replay(NamedTuple):
 def replay(target: CompiledTarget, run: Run, count: int) -> Replay:
     """Warms up a new chain from the end of the run's first, with the run's options, and watches it."""
     given = {each.name: run.options[each.name] for each in fields(SampleOptions) if each.name in run.options}
-    kernel = (given.get("kernel") or "auto") if run.sampler in ANNEALED else run.sampler
+    kernel = (given.get("kernel") or "auto") if find(run.sampler).steer else run.sampler
     given.update(sampler=kernel, kernel=None, init=run.last[:1])
     options = SampleOptions(**given)
     plan, team = make_plan(target, options), Team(1)

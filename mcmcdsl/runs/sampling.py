@@ -125,7 +125,7 @@ class Sampling:
         if self.verdict.chains_are_apart():
             return [f"The chains sit in separate modes of `{name}`, and more draws cannot weigh those."]
         evaluations = sum(chain.state.evaluations for chain in self.chains)
-        if self.chains[0].plan.sampler == "nuts":  # its long trajectories count as many iterations
+        if self.chains[0].plan.trajectories:  # long ones count as many iterations
             growth *= self.trace.statistics(("n_steps",))["n_steps"].mean() / (10 * self.trace.thin)
         if growth > _MOST_GROWTH**2 and evaluations > _HOPELESS_EVALUATIONS:
             return [f"`{name}` still drifts after a very long run: the posterior may be improper."]

@@ -2,12 +2,11 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
-from pkgutil import resolve_name
 
 import pytest
 
 import mcmcdsl
-from mcmcdsl.runs.plan import JOINT_KERNELS
+from mcmcdsl.runs.installed import OURS, find
 
 ROOT = Path(__file__).parents[2]
 PACKAGE = ROOT / "tests" / "fixtures" / "barker_plugin"
@@ -27,9 +26,24 @@ def site(tmp_path_factory):
 @pytest.fixture
 def installed(site, monkeypatch):
     monkeypatch.syspath_prepend(site)
+    find.cache_clear()
 
 
-@pytest.mark.parametrize("options", [{"sampler": "barker"}, {"sampler": "pt", "kernel": "barker"}])
+def offer_too(offer, folder, monkeypatch):
+    (record := folder / "other-1.dist-info").mkdir()
+    (record / "METADATA").write_text("Name: other\nVersion: 1\n")
+    (record / "entry_points.txt").write_text(f"[mcmcdsl.samplers]\n{offer}\n")
+    monkeypatch.syspath_prepend(folder)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"sampler": "barker"},
+        {"sampler": "pt", "kernel": "barker"},
+        {"sampler": "from_best", "kernel": "barker"},
+    ],
+)
 def test_an_installed_sampler_gives_right_answers(installed, options):
     """Five standard errors: a false alarm about once in a million."""
     fit = mcmcdsl.compile(GAMMA).sample(**options)
@@ -56,26 +70,34 @@ def test_a_misspelling_finds_it(installed):
     ("offer", "message"),
     [
         ("lost = no_such_module:X", "Cannot load"),
-        ("odd = math:pi", "not a JointKernel"),
+        ("odd = math:pi", "not a Sampler"),
         ("barker = a:b", "both"),
     ],
 )
 def test_a_broken_package_is_named(installed, tmp_path, monkeypatch, offer, message):
-    (record := tmp_path / "broken-1.dist-info").mkdir()
-    (record / "METADATA").write_text("Name: broken\nVersion: 1\n")
-    (record / "entry_points.txt").write_text(f"[mcmcdsl.samplers]\n{offer}\n")
-    monkeypatch.syspath_prepend(tmp_path)
+    offer_too(offer, tmp_path, monkeypatch)
     with pytest.raises(mcmcdsl.ModelError, match=message):
         mcmcdsl.compile(GAMMA).sample(sampler=offer.split()[0])
 
 
-def test_our_own_kernels_are_entry_points_that_a_run_does_not_read(monkeypatch):
+@pytest.mark.filterwarnings("ignore::mcmcdsl.ConvergenceWarning")
+@pytest.mark.parametrize("name", OURS)
+def test_ours_owe_nothing_to_their_names(installed, tmp_path, monkeypatch, name):
+    offer_too(f"alias = {OURS[name]}", tmp_path, monkeypatch)
+    model = mcmcdsl.compile(GAMMA + "likelihood 2 ~ Poisson(x)")
+    ours, theirs = (model.sample(sampler=each, seed=1, draws=100).run for each in (name, "alias"))
+    assert (ours.draws["x"] == theirs.draws["x"]).all() and ours.log_z == theirs.log_z
+    assert ours.stats.keys() == theirs.stats.keys() and theirs.sampler == "alias"
+
+
+def test_our_own_samplers_are_entry_points_that_a_run_does_not_read(monkeypatch):
     offers = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"][
         "mcmcdsl.samplers"
     ]
-    assert {name: resolve_name(place) for name, place in offers.items()} == JOINT_KERNELS
-    monkeypatch.delattr("mcmcdsl.runs.installed._entry_points")
-    assert mcmcdsl.compile(GAMMA).sample(seed=1).run.sampler == "nuts"
+    assert offers == OURS
+    find.cache_clear()
+    monkeypatch.delattr("importlib.metadata.entry_points")
+    assert all(map(find, OURS))
 
 
 def test_the_manual_shows_this_package():

@@ -8,7 +8,7 @@ from mcmcdsl.errors import ModelError
 from mcmcdsl.report.page.images import Image, embedded
 from mcmcdsl.report.plots.catalogue import landscape
 from mcmcdsl.report.subject import NothingToShow, Subject
-from mcmcdsl.runs.options import SAMPLERS
+from mcmcdsl.runs.installed import OURS
 from mcmcdsl.runs.replay import Step, replay
 from mcmcdsl.runs.team import Stopped
 from mcmcdsl.runs.warmup.pilot import Drifting
@@ -26,7 +26,7 @@ class Player(NamedTuple):
 
 
 def player(subject: Subject) -> Player:
-    if subject.run.sampler not in SAMPLERS:
+    if subject.run.sampler not in OURS:
         raise NothingToShow("only the kernels that come with mcmcdsl can be replayed")
     ground = landscape(subject)
     try:

@@ -1,16 +1,20 @@
 """From plain chains to a tuned pt or smc. Only a run that anneals imports this."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from mcmcdsl.runs.annealing.explorer import Frame
 from mcmcdsl.runs.annealing.particles import Particles
+from mcmcdsl.runs.annealing.path import Path
 from mcmcdsl.runs.annealing.reference import broad_coordinates, find_path
 from mcmcdsl.runs.annealing.scouting import climbs, distinct_summits, suspects
 from mcmcdsl.runs.annealing.setting import MOST_COORDINATES, CannotAnneal, Setting
 from mcmcdsl.runs.annealing.tempering import Tempering
 from mcmcdsl.runs.chain import Chain
+from mcmcdsl.runs.installed import Sampler
 from mcmcdsl.runs.sampling import Sampling
 from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.runs.warmup.schedule import warm_up
@@ -20,7 +24,9 @@ _FIRST_CHAINS = 2
 _THOROUGH = 10  # the effort of scouts, against that of `auto`'s
 
 
-def launch(setting: Setting, sampler: str, chains: list[Chain], warm: bool, care: Care) -> Sampling:
+def _launch(
+    kind: Callable[[Setting, Path, Care], Sampling], setting: Setting, chains: list[Chain], care: Care
+) -> Sampling:
     """Plain chains warm up first if there are modes to find, a centring to learn or a reference to fit."""
     target, first = setting.target, chains[0]
     if first.state.size > MOST_COORDINATES:
@@ -28,7 +34,7 @@ def launch(setting: Setting, sampler: str, chains: list[Chain], warm: bool, care
         raise CannotAnneal(cause, "Use another sampler.")
     fits = broad_coordinates(target).any()
     jumps = climbs(target, setting.plan) and first.periods is None
-    if not warm and (fits or jumps or len(target.hierarchical)):
+    if not first.state.evaluations and (fits or jumps or len(target.hierarchical)):
         chains = chains[:_FIRST_CHAINS]
         warm_up(chains, replace(setting.options, warmup=None), Care(), setting.team, setting.report)
     places, modes, known = [_in_terms_of(first, chain) for chain in chains], [], None
@@ -40,7 +46,11 @@ def launch(setting: Setting, sampler: str, chains: list[Chain], warm: bool, care
         (window,) = setting.each(lambda chain: chain.observe(40, 2), [first], "scouting")
         known = np.vstack([window.positions, *places])
     path = find_path(setting, Frame(first.workspace.centring, first.workspace.broad, modes), known, care)
-    return (Tempering if sampler == "pt" else Particles)(setting, path, care)
+    return kind(setting, path, care)
+
+
+PT = Sampler(steer=partial(_launch, Tempering))
+SMC = Sampler(steer=partial(_launch, Particles), extends=False)
 
 
 def _in_terms_of(first: Chain, chain: Chain) -> Floats:

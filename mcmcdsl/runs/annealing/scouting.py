@@ -22,7 +22,6 @@ from mcmcdsl.runs.plan import JOINT_KERNELS, Plan
 from mcmcdsl.runs.trace import Layout, Trace
 from mcmcdsl.runs.verdict import Verdict
 from mcmcdsl.runs.warmup.pilot import Care, Drifting
-from mcmcdsl.runs.warmup.schedule import warm_up
 from mcmcdsl.target import CompiledTarget, Floats
 
 NEGLIGIBLE = 9.0  # the log of the ratio of masses beyond which a mode does not matter
@@ -120,19 +119,13 @@ def negligible(setting: Setting, chains: list[Chain]) -> tuple[Chain, list[Chain
     return chains[best], [chain for chain, mass in zip(chains, masses, strict=True) if mass < floor]
 
 
-def move_beside(best: Chain, chains: list[Chain]) -> None:
-    for chain in chains:
-        chain.workspace.centring[:] = best.workspace.centring
-        chain.move_to(best.position)
-
-
 def _spare_chain(setting: Setting, home: Chain) -> Chain:
     """Its number differs from home's, and one of them is 0, so that a trace can hold the two."""
     target, number = setting.target, int(home.number == 0)
     spare = Chain(
         target, setting.plan, setting.options, setting.fresh_seed(), number, setting.team.stop, home.blocks
     )
-    move_beside(home, [spare])
+    spare.move_beside(home)
     return spare
 
 
@@ -218,17 +211,18 @@ def _quench(home: Chain, spare: Chain, count: int) -> list[Floats]:
 
 def _try(setting: Setting, chains: list[Chain], home: Chain, spare: Chain) -> Finding:
     try:
-        warm_up([spare], setting.options, Care(), setting.team, setting.report)
+        setting.warm_up([spare], Care())
     except Drifting:  # from so wild a start, that proves nothing
         return Finding.NOTHING
     _, lost = negligible(setting, [home, spare])
     if spare in lost:
         return Finding.NOTHING
     if lost and not setting.target.discrete:
-        move_beside(spare, chains)
+        for chain in chains:
+            chain.move_beside(spare)
         return Finding.BETTER_PLACE
     pair = sorted([home, spare], key=lambda chain: chain.number)
-    thin = 1 if home.plan.sampler == "nuts" else 3 * (1 + setting.target.dim * bool(home.plan.joint))
+    thin = 1 if home.plan.trajectories else 3 * (1 + setting.target.dim * bool(home.plan.joint))
     layout = Layout(setting.target, SampleOptions(chains=2, ess=1, keep=setting.options.keep))
     trace = Trace(layout, pair, thin)
     for length in _TRIAL_DRAWS:

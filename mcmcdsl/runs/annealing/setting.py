@@ -5,11 +5,14 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import TypeVar
 
+from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import Plan
 from mcmcdsl.runs.progress import Progress
 from mcmcdsl.runs.team import BRIEF_WARM_UP, Stopped, Team
 from mcmcdsl.runs.trace import Layout
+from mcmcdsl.runs.warmup.pilot import Care
+from mcmcdsl.runs.warmup.schedule import warm_up
 from mcmcdsl.target import CompiledTarget
 
 MOST_COORDINATES = 20_000  # of a model that is scouted or annealed
@@ -37,6 +40,10 @@ class Setting:
     def fresh_seed(self) -> int:
         """For one more chain, apart from all earlier ones. Ask in an order that the cores do not change."""
         return self.seed + (next(self._streams) << 64)
+
+    def warm_up(self, chains: list[Chain], care: Care) -> list[str]:
+        """Tunes the chains, and returns notes on what it did."""
+        return warm_up(chains, self.options, care, self.team, self.report)
 
     def each(self, task: Callable[[Item], Result], items: Iterable[Item], doing: str) -> list[Result]:
         """Maps a task of warm-up over the team's threads."""

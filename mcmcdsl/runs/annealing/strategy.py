@@ -1,13 +1,12 @@
-"""Which way a run gets its draws: plain chains, tempering or particles; and when `auto` changes its mind."""
+"""Which way a run gets its draws: from plain chains or steered ones; and when `auto` changes its mind."""
 
 from mcmcdsl.errors import ModelError
-from mcmcdsl.runs.annealing.scouting import Finding, move_beside, negligible, scout
+from mcmcdsl.runs.annealing.scouting import Finding, negligible, scout
 from mcmcdsl.runs.annealing.setting import MOST_COORDINATES, CannotAnneal, Setting
 from mcmcdsl.runs.chain import Chain
-from mcmcdsl.runs.options import ANNEALED
+from mcmcdsl.runs.installed import Steer, find
 from mcmcdsl.runs.sampling import Sampling, Setback
 from mcmcdsl.runs.warmup.pilot import Care
-from mcmcdsl.runs.warmup.schedule import warm_up
 
 _MOST_MOVES = 3  # of the chains to a better place
 
@@ -16,29 +15,30 @@ class Strategy:
     def __init__(self, setting: Setting, notes: list[str], problems: list[str]) -> None:
         options = setting.options
         self._setting, self._notes, self._problems = setting, notes, problems
-        self.sampler = options.sampler if options.sampler in ANNEALED else setting.plan.sampler
+        self.sampler = options.sampler if options.method.steer else setting.plan.sampler
         self._watches_modes = options.sampler == "auto" and options.tunes and options.step_size is None
         self._scouted = setting.target.dim + setting.target.discrete > MOST_COORDINATES
-        self._warm = False
         self._elsewhere: list[Chain] = []  # a spare chain in a mode that scouts found
         self._moves_left = _MOST_MOVES
+
+    @property
+    def steer(self) -> Steer | None:
+        return find(self.sampler).steer
 
     def prepare(self, chains: list[Chain], care: Care) -> Sampling:
         """Warms up, and returns what will make the draws."""
         setting = self._setting
-        if self.sampler not in ANNEALED:
+        if not self.steer:
             self._warm_up_and_scout(chains, care)
-        if self.sampler in ANNEALED:
-            from mcmcdsl.runs.annealing.launch import launch
-
+        if steer := self.steer:
             try:
-                return launch(setting, self.sampler, chains + self._elsewhere, self._warm, care)
+                return steer(setting, chains + self._elsewhere, care)
             except CannotAnneal as obstacle:
                 self._give_up_annealing(obstacle)
         return Sampling(chains, setting.layout, setting.options)
 
     def watches_for(self, curable: set[Setback]) -> set[Setback]:
-        if self.sampler in ANNEALED:
+        if self.steer:
             return curable - {Setback.STALLED}
         return curable | {Setback.MODES} if self._watches_modes else curable
 
@@ -48,7 +48,8 @@ class Strategy:
             best, lost = negligible(self._setting, chains)
             if lost:
                 self._moves_left -= 1
-                move_beside(best, lost)
+                for chain in lost:
+                    chain.move_beside(best)
                 numbers = ", ".join(str(chain.number + 1) for chain in lost)
                 self._notes.append(f"Started again, since a mode of negligible mass held chain {numbers}.")
                 return
@@ -57,8 +58,7 @@ class Strategy:
     def _warm_up_and_scout(self, chains: list[Chain], care: Care) -> None:
         setting = self._setting
         while True:
-            self._notes += warm_up(chains, setting.options, care, setting.team, setting.report)
-            self._warm = True
+            self._notes += setting.warm_up(chains, care)
             if self._scouted or not self._watches_modes:
                 return
             finding, self._elsewhere = scout(setting, chains)
@@ -76,7 +76,7 @@ class Strategy:
         self.sampler, self._watches_modes = "pt", False
 
     def _give_up_annealing(self, obstacle: CannotAnneal) -> None:
-        if self._setting.options.sampler in ANNEALED:
+        if self._setting.options.method.steer:
             raise ModelError(f"{self.sampler} cannot run: {obstacle.cause}.", fix=obstacle.fix) from None
         self.sampler = self._setting.plan.sampler
         self._problems.append(f"There are separate modes, and pt cannot weigh them: {obstacle.cause}.")

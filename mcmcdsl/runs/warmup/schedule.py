@@ -41,8 +41,7 @@ def warm_up(
     if not stranded:
         return []
     for chain in stranded:
-        chain.workspace.centring[:] = best.workspace.centring
-        chain.move_to(best.position)
+        chain.move_beside(best)
     run(stranded)
     numbers = ", ".join(str(chain.number + 1) for chain in stranded)
     return [f"Restarted beside chain {best.number + 1}, from a place of negligible mass: chain {numbers}."]
