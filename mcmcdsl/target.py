@@ -205,6 +205,10 @@ class CompiledTarget(Protocol):
         """The period of the density along each of the `dim` coordinates; 0 where there is none."""
 
     @property
+    def flat(self) -> dict[str, int]:
+        """The first free coordinate of each parameter that has no prior and no bounds."""
+
+    @property
     def unproposed(self) -> Ints:
         """The continuous free coordinates that `moves(proposals=True)` leaves alone."""
 

@@ -51,6 +51,7 @@ class NativeTarget:
         self.has_init = blueprint.has_init
         self.has_proposals = blueprint.has_proposals
         self.hierarchical: Ints = np.flatnonzero(self.prepared.arrays["hierarchical"][: self.dim])
+        self.flat = {name: self._coordinates(name).start for name in blueprint.flat}
         self.periods: Floats = np.zeros(self.dim)
         for variable in variables:
             if variable.period:

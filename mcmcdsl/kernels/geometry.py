@@ -48,6 +48,18 @@ def fit_scales(x: Floats, g: Floats, previous: Floats, reach: float, periods: Fl
     return scales if periods is None else np.where(periods > 0, np.minimum(scales, periods / 2), scales)
 
 
+def within_periods(geometry: Geometry, periods: Floats | None) -> Geometry:
+    """A direction in which the density is flat, as when all angles turn together, ends at their period."""
+    if periods is None or not len(geometry.stretches):
+        return geometry
+    shares = np.abs(geometry.directions[:, periods > 0])
+    turns = (np.where(shares > 1e-3, shares, 0) * geometry.scales[periods > 0] / periods[periods > 0]).max(
+        axis=1
+    )
+    stretches = geometry.stretches / np.maximum(1, 2 * turns * geometry.stretches)
+    return Geometry(geometry.scales, geometry.directions, stretches)
+
+
 def fit_geometry(x: Floats, g: Floats, scales: Floats) -> Geometry:
     """Adds to `scales` the directions that are worth their cost: none, a few or all."""
     count, dim = x.shape

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mcmcdsl.kernels.climb import climb, new_climber, probe
-from mcmcdsl.kernels.geometry import DENSE_LIMIT, fit_geometry, fit_scales
+from mcmcdsl.kernels.geometry import DENSE_LIMIT, fit_geometry, fit_scales, within_periods
 from mcmcdsl.kernels.metric import Geometry, install
 from mcmcdsl.kernels.state import State
 from mcmcdsl.native.precompiled import native
@@ -52,7 +52,9 @@ def ascend(
         if state.stop[0]:
             raise Stopped
         scales = fit_scales(moves, changes, scales, math.inf, periods)
-        geometry = fit_geometry(moves, changes, scales) if dense else Geometry(scales)
+        geometry = (
+            within_periods(fit_geometry(moves, changes, scales), periods) if dense else Geometry(scales)
+        )
         state.point.gradient[held] = 0
         force = geometry.whiten_gradients(state.point.gradient[None, :dim])
         state.known = 0

@@ -9,9 +9,11 @@ from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.progress import Progress
 from mcmcdsl.runs.run import LadderSummary, LogZ
+from mcmcdsl.runs.tails import endless_parameter
 from mcmcdsl.runs.team import Team
 from mcmcdsl.runs.trace import FIRST_DRAWS, Layout, Trace
 from mcmcdsl.runs.verdict import Verdict
+from mcmcdsl.runs.warmup.pilot import Drifting
 
 _MOST_DIVERGING = 1e-3
 _MOST_GROWTH = 16  # from one check to the next
@@ -60,6 +62,8 @@ class Sampling:
             self._extend(length, team, report)
             if Setback.MODES in curable and self.verdict.shows_separate_modes():
                 return Setback.MODES
+            if options.accept and (name := self._endless_parameter()):
+                raise Drifting(name)
             if self._diverging():
                 return Setback.DIVERGING if Setback.DIVERGING in curable else None
             if options.draws or not options.accept:
@@ -107,6 +111,12 @@ class Sampling:
             team.run(trace.fill_block, self.chains, tick)
         finally:
             self.seconds += time.perf_counter() - began
+
+    def _endless_parameter(self) -> str | None:
+        chain = self.chains[0]
+        if chain.annealed or not chain.target.flat:
+            return None
+        return endless_parameter(chain, self.verdict, self.trace.draws())
 
     def _diverging(self) -> bool:
         return self.divergences > _MOST_DIVERGING * self.trace.thin * sum(self.trace.filled)

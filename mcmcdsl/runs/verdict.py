@@ -88,7 +88,10 @@ class Verdict:
         if self.length < 4:
             return [f"There are only {self.length} draws in each chain."]
         found = [f"`{name}` is NaN in some draws." for name in self.undefined]
-        found += [f"`{name}` never moved." for name in self.frozen]
+        found += [
+            f"`{name}` never moved: either its value is all but certain, or its moves cannot leave it."
+            for name in self.frozen
+        ]
         if self.rhat.value > MOST_RHAT:
             found.append(f"R-hat of `{self.rhat.name}` is {self.rhat.value:.3f}, above {MOST_RHAT}.")
         for kind, worst in (("bulk", self.bulk), ("tail", self.tail)):

@@ -11,7 +11,7 @@ from mcmcdsl.errors import Span
 from mcmcdsl.requests import Fault
 from mcmcdsl.symbolic.domains import Domain, Tied
 from mcmcdsl.symbolic.laws import Law, Vector
-from mcmcdsl.symbolic.nodes import Array, Index, Read
+from mcmcdsl.symbolic.nodes import INF, Array, Index, Read
 from mcmcdsl.symbolic.sparse import SparseMatrix
 from mcmcdsl.symbolic.statements import Frames, Loop, Mapper, Site, Statement, map_parts
 from mcmcdsl.symbolic.trees import substitute
@@ -80,6 +80,12 @@ class Parameter:
     @property
     def name(self) -> str:
         return self.array.label
+
+    @property
+    def is_flat(self) -> bool:
+        """Whether it has neither a prior nor a bound."""
+        unbounded = (self.domain.lower, self.domain.upper) == (-INF, INF)
+        return unbounded and not self.domain.rank and not self.has_prior
 
     @property
     def free_shape(self) -> tuple[Expr, ...]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcmcdsl.kernels.geometry import agreement, fit_geometry, fit_scales, widened
+from mcmcdsl.kernels.geometry import agreement, fit_geometry, fit_scales, widened, within_periods
 from mcmcdsl.kernels.integrator import TOLERANCE
 from mcmcdsl.kernels.metric import Geometry
 from mcmcdsl.kernels.nuts import LONGEST_STEP, MAX_DEPTH, Nuts
@@ -151,6 +151,7 @@ def _refit(pilot: Pilot, nuts: Nuts, window: Window, draws: int, earlier: _Learn
     previous, slopes = earlier.geometry.scales, np.abs(window.gradients[-1] - g[-1])
     scales = fit_scales(x, g, previous, 10, chain.periods)
     fitted = fit_geometry(x, g, np.fmin(scales, np.fmax(previous, _SLOPE_RISE / slopes)))
+    fitted = within_periods(fitted, chain.periods)
     _refuse_ridge(pilot, fitted)
     fit = agreement(fitted, x, g)
     chain.set_geometry(widened(fitted, fit))
