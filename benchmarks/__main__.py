@@ -19,6 +19,7 @@ from benchmarks import (
     local,
     log_z,
     memory,
+    scouting,
     spellings,
     startup,
     steps,
@@ -30,7 +31,20 @@ from mcmcdsl.errors import ConvergenceWarning
 
 TABLES = {
     each.__name__.rpartition(".")[2]: each
-    for each in (steps, ess, startup, growth, memory, spellings, hierarchy, log_z, local, files, checkpoints)
+    for each in (
+        steps,
+        ess,
+        startup,
+        growth,
+        memory,
+        spellings,
+        hierarchy,
+        log_z,
+        scouting,
+        local,
+        files,
+        checkpoints,
+    )
 }
 
 

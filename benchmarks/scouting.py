@@ -1,0 +1,61 @@
+"""What `auto`'s scouting adds to a short run of a model with one mode."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+from unittest.mock import patch
+
+import mcmcdsl
+from benchmarks import ess
+from benchmarks.datasets import data_files
+from benchmarks.measure import CHAINS, DRAWS, pin
+from benchmarks.report import row, start_table, verdict
+from benchmarks.settings import Settings, model_text
+from mcmcdsl.model import Model
+from mcmcdsl.resources import models_folder
+from mcmcdsl.runs.annealing import strategy
+
+# These are bent, discrete, or have hard walls or proposals.
+_EXAMPLES = ("banana", "coin", "chain", "ising", "hard_disks", "fluid")
+NAMES = (*ess.NAMES, *(f"example_{name}" for name in _EXAMPLES))
+_MOST_SEEDS = 40
+_SECONDS_EACH = 0.5
+
+
+def run(settings: Settings) -> None:
+    columns = ("Cores", "Seeds", "ms without scouting", "ms of scouting", "Added, %")
+    start_table(f"Scouting, in runs of {CHAINS} chains of {DRAWS:,} draws", "Model", *columns)
+    shares = {}
+    for name, model in _models(settings):
+        model.sample(draws=4, chains=CHAINS, seed=0, progress=False)  # compiles
+        for cores in settings.cores:
+            seeds, rest, scouting = _measure(model, cores, settings.seeds)
+            shares[f"{name} ({cores})"] = scouting / rest
+            row(name, cores, seeds, 1e3 * rest / seeds, 1e3 * scouting / seeds, 100 * scouting / rest)
+    verdict("Target, at most a fifth", {name: share <= 0.2 for name, share in shares.items()})
+
+
+def _models(settings: Settings) -> Iterator[tuple[str, Model]]:
+    for name, data in data_files(ess.NAMES, settings):
+        yield name, mcmcdsl.compile(model_text(name), data)
+    for name in settings.chosen(NAMES[len(ess.NAMES) :]):
+        yield name, mcmcdsl.load(models_folder() / f"{name.removeprefix('example_')}.model")
+
+
+def _measure(model: Model, cores: int, fewest_seeds: int) -> tuple[int, float, float]:
+    """Sums over seeds, and not medians, since a false alarm is rare and dear."""
+    scout, seeds, whole, scouting = vars(strategy)["scout"], 0, 0.0, list[float]()
+
+    def timed(*arguments: Any) -> Any:
+        start = time.perf_counter()
+        result = scout(*arguments)
+        scouting.append(time.perf_counter() - start)
+        return result
+
+    pin(cores)
+    with patch.object(strategy, "scout", timed):
+        while seeds < fewest_seeds or (seeds < _MOST_SEEDS and whole < _SECONDS_EACH):
+            seeds += 1
+            fit = model.sample(chains=CHAINS, draws=DRAWS, cores=cores, seed=seeds, progress=False)
+            whole += fit.run.seconds["warmup"] + fit.run.seconds["sampling"]
+    return seeds, whole - sum(scouting), sum(scouting)
