@@ -1,5 +1,6 @@
-"""Where the grammar and the example models are."""
+"""What this installation has: its grammar, its example models and its cores."""
 
+import os
 from pathlib import Path
 
 _PACKAGE = Path(__file__).resolve().parent
@@ -17,3 +18,7 @@ def grammar_path() -> Path:
 
 def models_folder() -> Path:
     return _folder("models")
+
+
+def available_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -60,12 +60,14 @@ def sample(
     **options: Any,
 ) -> int:
     """Compile, sample, print a summary, and save the run."""
+    from mcmcdsl.runs.plan import anticipate_first_run
     from mcmcdsl.storage.files import Destination
 
     if output is None:
         destination = Destination.checked(f"{path.stem or 'run'}.nc", numbered=True)
     else:
         destination = Destination.checked(output, force)
+    anticipate_first_run()
     model = load_model(path, data, settings)
     make = partial(model.sample, keep=",".join(keep) or None, output=destination, **options)
     return _conclude(make, destination.path.name, everything, as_json)

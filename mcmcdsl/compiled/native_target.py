@@ -14,6 +14,7 @@ from mcmcdsl.compiled.unit import Quantity, Supplier
 from mcmcdsl.compiled.workspace import ChainWorkspace, Loaded, Scheduled
 from mcmcdsl.data.declarations import BoundData
 from mcmcdsl.errors import ModelError, Source, UserError
+from mcmcdsl.native.compile_time import compiling
 from mcmcdsl.target import Axis, Floats, Ints, Variable
 
 Product = TypeVar("Product")
@@ -77,9 +78,10 @@ class NativeTarget:
             name: int(count[0]) for (topic, name), count in self.prepared.notes.items() if topic == "skipped"
         }
 
-    def _timed(self, compiling: Callable[[], Product]) -> Product:
+    def _timed(self, work: Callable[[], Product]) -> Product:
         start = time.perf_counter()
-        product = compiling()
+        with compiling():
+            product = work()
         self.compile_seconds += time.perf_counter() - start
         return product
 

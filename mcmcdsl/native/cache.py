@@ -41,13 +41,20 @@ def load(key: str) -> bytes | None:
 
 def store(key: str, payload: bytes) -> None:
     partial = folder() / f"{key}.{os.getpid()}.{threading.get_ident()}.partial"
+    if not is_writable():
+        return
     with suppress(OSError):
         try:
-            folder().mkdir(mode=0o700, parents=True, exist_ok=True)
             partial.write_bytes(_checksum(key, payload) + payload)
             partial.replace(folder() / key)
         finally:
             partial.unlink(missing_ok=True)
+
+
+def is_writable() -> bool:
+    with suppress(OSError):
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    return os.access(folder(), os.W_OK)
 
 
 def folder() -> Path:

@@ -1,33 +1,74 @@
-"""Compiling many functions on first use. Numba holds the GIL, so a second process takes half of them."""
+"""Compiling many functions on first use. Numba holds the GIL, so a second process shares the work.
 
-import os
+It starts from the front of the list, and this one from the back. It only fills the cache, so whatever it
+fails to do is done here.
+"""
+
+import atexit
 import sys
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from mcmcdsl.native.precompiled import address, is_ready
+from mcmcdsl.native import cache
+from mcmcdsl.native.compile_time import compiling
+from mcmcdsl.native.precompiled import address, announce, is_ready, native
+from mcmcdsl.resources import available_cores
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+Functions = Sequence[Callable[..., Any]]
+
+_FEWEST_TO_SHARE = 3
+_POLL_SECONDS = 0.01
+
+_helpers: dict["Popen[bytes]", Functions] = {}
 
 
-def load_all(functions: Sequence[Callable[..., Any]]) -> None:
-    """The other process only fills the cache, so whatever it fails to do is done here afterwards."""
-    missing = [each for each in dict.fromkeys(functions) if not is_ready(each)]
-    theirs = [each for each in missing[len(missing) // 2 :] if each.__module__.startswith("mcmcdsl.")]
-    if len(missing) > 2 and (os.cpu_count() or 1) > 1:
-        import subprocess
+def compile_aside(functions: Functions) -> None:
+    """Returns at once, so that the caller can compile its model meanwhile."""
+    ours = (each for each in dict.fromkeys(functions) if each.__module__.startswith("mcmcdsl."))
+    missing = [each for each in ours if not is_ready(each)]
+    if len(missing) < _FEWEST_TO_SHARE or available_cores() < 2 or not cache.is_writable():
+        return
+    if any(missing[0] in theirs for theirs in list(_helpers.values())):
+        return
+    from subprocess import DEVNULL, Popen
 
-        command = [sys.executable, "-m", __name__, *(f"{each.__module__}:{each.__name__}" for each in theirs)]
-        quiet = subprocess.DEVNULL
-        with (
-            suppress(OSError),
-            subprocess.Popen(command, cwd=Path(__file__).parents[2], stdin=quiet, stdout=quiet, stderr=quiet),
-        ):
-            for function in missing[: len(missing) // 2]:
-                address(function)
-    for function in functions:
-        address(function)
+    _dismiss()
+    command = [sys.executable, "-m", __name__, *(f"{each.__module__}:{each.__name__}" for each in missing)]
+    with suppress(OSError):
+        root = Path(__file__).parents[2]
+        _helpers[Popen(command, cwd=root, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL)] = missing
+
+
+@compiling()
+def load_all(functions: Functions) -> None:
+    for function in reversed(functions):
+        while _is_under_way(function):
+            announce()
+            time.sleep(_POLL_SECONDS)
+        native(function)
+    _dismiss()
+
+
+def _is_under_way(function: Callable[..., Any]) -> bool:
+    return any(
+        helper.poll() is None and function is next((each for each in theirs if not is_ready(each)), None)
+        for helper, theirs in list(_helpers.items())
+    )
+
+
+@atexit.register
+def _dismiss() -> None:
+    while _helpers:
+        helper, _ = _helpers.popitem()
+        helper.kill()
+        helper.wait()
 
 
 if __name__ == "__main__":

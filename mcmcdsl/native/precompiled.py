@@ -11,7 +11,6 @@ import gc
 import inspect
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
@@ -23,6 +22,7 @@ import numpy as np
 from mcmcdsl.native import cache as disk
 from mcmcdsl.native import loader
 from mcmcdsl.native.callbacks import checked
+from mcmcdsl.native.compile_time import compiling
 from mcmcdsl.native.layout import INTRINSICS, FloatPointer, IntPointer, Struct, Word, WordPointer
 
 __all__ = ["FloatPointer", "IntPointer", "Word", "WordPointer", "address", "native", "unordered_sums"]
@@ -45,17 +45,14 @@ _SCALARS = {
 
 _lock = threading.Lock()
 _addresses: dict[Callable[..., Any], int] = {}
-_seconds: list[float] = []
-_announced: list[bool] = []
 
 
 def address(function: Callable[..., Any]) -> int:
     """The address of the function's native form, with the C signature that its annotations give."""
     with _lock:
         if function not in _addresses:
-            start = time.perf_counter()
-            _addresses[function] = loader.load_object(_object_code(function), [_ENTRY])[_ENTRY]
-            _seconds.append(time.perf_counter() - start)
+            with compiling():
+                _addresses[function] = loader.load_object(_object_code(function), [_ENTRY])[_ENTRY]
         return _addresses[function]
 
 
@@ -69,15 +66,15 @@ def is_ready(function: Callable[..., Any]) -> bool:
     return function in _addresses or disk.load(_source(function)[0]) is not None
 
 
+@cache
+def announce() -> None:
+    print("Compiling native routines for this machine; later runs reuse them.", file=sys.stderr)
+
+
 def unordered_sums(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Lets the function's sums be reordered and fused, so that they vectorise."""
     vars(function)["unordered_sums"] = True
     return function
-
-
-def compile_seconds() -> float:
-    """Time spent so far in this process on compiling and loading such functions."""
-    return sum(_seconds)
 
 
 class _Array:
@@ -120,9 +117,7 @@ def _object_code(function: Any) -> bytes:
     key, functions = _source(function)
     code = disk.load(key)
     if code is None:
-        if not _announced:
-            _announced.append(True)
-            print("Compiling native routines for this machine; later runs reuse them.", file=sys.stderr)
+        announce()
         code = _compile(functions)
         disk.store(key, code)
     return code

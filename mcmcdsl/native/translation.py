@@ -11,8 +11,9 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba.core import codegen, compiler, cpu_options, registry
+from numba.core import codegen, compiler, cpu_options, registry, typed_passes, untyped_passes
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.compiler_machinery import PassManager
 
 from mcmcdsl.native.intrinsics import declare, signature_of
 
@@ -42,6 +43,24 @@ class _UnoptimisedLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
     _optimize_functions = _optimize_final_module = _finalize_final_module = _skip
 
 
+class _ShortPipeline(compiler.CompilerBase):  # type: ignore[misc]
+    """The other passes serve closures, exceptions and counted references, which these functions lack."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes = PassManager("short")
+        for each in (
+            untyped_passes.TranslateByteCode,
+            untyped_passes.FixupArgs,
+            untyped_passes.IRProcessing,
+            typed_passes.NopythonTypeInference,
+            typed_passes.NativeLowering,
+            typed_passes.NoPythonBackend,
+        ):
+            passes.add_pass(each)
+        passes.finalize()
+        return [passes]
+
+
 @cache
 def _lower(function: FunctionType) -> Any:
     signature = signature_of(function)
@@ -53,7 +72,7 @@ def _lower(function: FunctionType) -> Any:
     typing, target = registry.cpu_target.typing_context, registry.cpu_target.target_context
     library = _UnoptimisedLibrary(target.codegen(), function.__name__)
     lowered = compiler.compile_extra(
-        typing, target, function, signature.args, signature.return_type, flags, {}, library
+        typing, target, function, signature.args, signature.return_type, flags, {}, library, _ShortPipeline
     )
     declare(function, lambda context, builder, _, arguments: _call(context, builder, lowered, arguments))
     return lowered

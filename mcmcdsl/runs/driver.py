@@ -11,13 +11,14 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from mcmcdsl.kernels.loop import STATISTICS
-from mcmcdsl.native import precompiled
+from mcmcdsl.native.compile_time import compile_seconds
+from mcmcdsl.native.first_use import compile_aside, load_all
 from mcmcdsl.runs.annealing.setting import Setting
 from mcmcdsl.runs.annealing.strategy import Strategy
 from mcmcdsl.runs.blocks import LOCAL, Blocks
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
-from mcmcdsl.runs.plan import load_kernels, make_plan
+from mcmcdsl.runs.plan import kernels_of, make_plan
 from mcmcdsl.runs.progress import Progress
 from mcmcdsl.runs.run import Run
 from mcmcdsl.runs.sampling import Sampling, Setback
@@ -69,21 +70,20 @@ class _Driver:
 
     def run(self) -> Run:
         target, options = self.target, self.options
-        called = time.perf_counter()
-        load_kernels(target, self.plan)
+        compiled_before, kernels = target.compile_seconds - compile_seconds(), kernels_of(target, self.plan)
+        compile_aside(kernels)
         with _thread_pools().limit(limits=1):  # so that BLAS rounds alike on any number of cores
-            loaded_earlier, compiled_earlier = precompiled.compile_seconds(), target.compile_seconds
-            began = time.perf_counter()
+            began = _clock()
             chains = [
                 Chain(target, self.plan, options, self.seed, k, self.team.stop, self.team.blocks)
                 for k in range(options.chains)
             ]
+            load_all(kernels)
             self._run_chains(chains)
-            loaded_late = precompiled.compile_seconds() - loaded_earlier
-            spent = time.perf_counter() - began - loaded_late - (target.compile_seconds - compiled_earlier)
+            spent = _clock() - began
         sampling = self.sampling or Sampling(chains, self.layout, options)
         seconds = {
-            "compile": target.compile_seconds + began - called + loaded_late,
+            "compile": compiled_before + compile_seconds(),
             "warmup": max(0.0, spent - sampling.seconds - sampling.verdict_seconds),
             "sampling": sampling.seconds,
         }
@@ -174,6 +174,11 @@ class _Driver:
             ladder=sampling.ladder(),
             diagnostics={} if hurried else sampling.verdict.diagnostics,
         )
+
+
+def _clock() -> float:
+    """It stands still during compiling."""
+    return time.perf_counter() - compile_seconds()
 
 
 @cache

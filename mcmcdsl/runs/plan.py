@@ -1,5 +1,6 @@
 """Which kernels a run applies, and why."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,8 @@ from mcmcdsl.kernels.moves import sweep_transition
 from mcmcdsl.kernels.nuts import new_nuts, nuts_transition
 from mcmcdsl.kernels.rwmh import new_random_walk, rwmh_transition
 from mcmcdsl.kernels.scout import find_summits
-from mcmcdsl.native.first_use import load_all
-from mcmcdsl.native.precompiled import native
+from mcmcdsl.native.first_use import compile_aside
+from mcmcdsl.native.precompiled import is_ready
 from mcmcdsl.runs.installed import JointKernel, Sampler, find
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.ranks import summarise_batch
@@ -27,6 +28,7 @@ JOINT_KERNELS = {
 }
 MH = Sampler()
 RWMH, MALA, NUTS = map(Sampler, JOINT_KERNELS.values())
+_FOR_NUTS: tuple[Callable[..., Any], ...] = (nuts_transition, evaluate_rows, probe, climb)
 
 
 @dataclass(frozen=True)
@@ -65,21 +67,25 @@ def make_plan(target: CompiledTarget, options: SampleOptions) -> Plan:
     return Plan(sampler, joint, explorer, tuple(notes))
 
 
-def load_kernels(target: CompiledTarget, plan: Plan) -> None:
-    """Compiles or loads the kernels that the run will call, before any clock or thread starts."""
-    loops: list[Any] = [record_draws, record_window, summarise_batch]
-    transitions = [kernel.transition for kernel in (plan.joint, plan.explorer) if kernel]
+def anticipate_first_run() -> None:
+    """On a new machine, begins to compile the commonest kernels before the model is even read."""
+    if not is_ready(record_draws):
+        compile_aside([record_draws, record_window, *_FOR_NUTS, find_summits, summarise_batch])
+
+
+def kernels_of(target: CompiledTarget, plan: Plan) -> list[Callable[..., Any]]:
+    """The native functions that a run will call. Neighbours share the most code."""
+    kernels: list[Callable[..., Any]] = [record_draws, record_window]
     if plan.explorer is JOINT_KERNELS["nuts"]:
-        loops += [climb, probe, evaluate_rows] if len(target.hierarchical) else [climb, probe]
+        kernels += _FOR_NUTS
     elif plan.explorer or not plan.joint:
-        transitions.append(coordinate_transition)
+        kernels.append(coordinate_transition)
+    kernels += [kernel.transition for kernel in (plan.joint, plan.explorer) if kernel]
     if target.discrete or (target.has_proposals and not plan.joint):
-        transitions.append(sweep_transition)
+        kernels.append(sweep_transition)
     if plan.joint is JOINT_KERNELS["nuts"] and not target.discrete:
-        loops.append(find_summits)
-    load_all([*loops, *transitions])
-    for loop in loops:
-        native(loop)
+        kernels.append(find_summits)
+    return list(dict.fromkeys([*kernels, summarise_batch]))
 
 
 def _choose(target: CompiledTarget, options: SampleOptions) -> tuple[str, str]:

@@ -1,7 +1,6 @@
 """Threads that share the work on a run's chains, while the main thread stays free to answer Ctrl-C."""
 
 import math
-import os
 import threading
 import time
 from collections import deque
@@ -11,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from mcmcdsl.native.callbacks import stop_on_failure
+from mcmcdsl.resources import available_cores
 from mcmcdsl.runs.blocks import LOCAL, Blocks
 
 Item = TypeVar("Item")
@@ -26,8 +26,7 @@ class Stopped(Exception):
 class Team:
     def __init__(self, cores: int | None, blocks: Blocks = LOCAL) -> None:
         self.blocks = blocks  # for its chains
-        available = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        self.cores = cores or available
+        self.cores = cores or available_cores()
         self.stop = np.zeros(1, np.int64)  # native loops watch it
         self.deadline = math.inf  # on the clock of time.perf_counter
 
