@@ -8,6 +8,8 @@ from mcmcdsl.kernels.vectors import add_scaled, allocate, copy, dot, multiply
 from mcmcdsl.native.layout import LANES, FloatPointer, Struct, broadcast, lanes
 from mcmcdsl.target import Floats
 
+_AT_ONCE = 4  # rows, in sums of their own, so that none waits for the last
+
 
 @dataclass(frozen=True)
 class Geometry:
@@ -61,7 +63,7 @@ class Metric(Struct):
     scratch: FloatPointer
     rank: int = 0  # rows of `matrix`
     dense: bool = False
-    matrix: FloatPointer  # the whole second factor of A if dense, else the directions
+    matrix: FloatPointer  # the directions; or, if dense, A's whole second factor in strips a register wide
     excess: FloatPointer  # stretches - 1
 
 
@@ -75,14 +77,15 @@ def install(metric: Metric, geometry: Geometry) -> None:
     dim, rows = len(geometry.scales), geometry.directions
     metric.scales[:dim] = geometry.scales
     metric.dense = geometry.is_dense
+    metric.rank = -(-dim // _AT_ONCE) * _AT_ONCE if metric.dense else len(rows)
     if len(rows):
         metric.excess = geometry.stretches - 1
+        matrix = metric.matrix = allocate(metric.rank, metric.registers)
         if metric.dense:
-            rows = (rows.T * metric.excess) @ rows
-            rows.flat[:: dim + 1] += 1
-        metric.matrix = allocate(len(rows), metric.registers)
-        metric.matrix[:, :dim] = rows
-    metric.rank = len(rows)
+            matrix[:dim, :dim] = (rows.T * metric.excess) @ rows + np.eye(dim)
+            matrix[:] = matrix.reshape(metric.rank, -1, LANES).swapaxes(0, 1).reshape(matrix.shape)
+        else:
+            matrix[:, :dim] = rows
 
 
 def displace(
@@ -108,10 +111,14 @@ def _stretch(metric: Metric, vector: FloatPointer, out: FloatPointer) -> None:
     registers, matrix = metric.registers, metric.matrix
     if metric.dense:
         for i in range(registers):
-            sums = broadcast(0.0)
-            for row in range(metric.rank):
-                sums = sums + broadcast(vector[row]) * lanes(matrix)[row * registers + i]
-            lanes(out)[i] = sums
+            strip = lanes(matrix)[i * metric.rank :]
+            a = b = c = d = broadcast(0.0)
+            for row in range(0, metric.rank, _AT_ONCE):
+                a = a + broadcast(vector[row]) * strip[row]
+                b = b + broadcast(vector[row + 1]) * strip[row + 1]
+                c = c + broadcast(vector[row + 2]) * strip[row + 2]
+                d = d + broadcast(vector[row + 3]) * strip[row + 3]
+            lanes(out)[i] = (a + b) + (c + d)
     else:
         copy(vector, out, registers)
         for row in range(metric.rank):

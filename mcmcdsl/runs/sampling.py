@@ -70,7 +70,7 @@ class Sampling:
                 return None
             shortfall = self.shortfall()
             if shortfall <= 1 and growth < _GROWTH_FOR_SDS and self.verdict.sds_are_unsteady():
-                shortfall = min(2.5, _GROWTH_FOR_SDS / growth + 0.01)
+                shortfall = min(1.5, _GROWTH_FOR_SDS / growth + 0.01)
             if shortfall <= 1 or self.verdict.undefined or (growth >= _MOST_GROWTH and self._unmoved()):
                 return None
             if growth >= _MOST_GROWTH and self.verdict.bulk.value < _STALLED_ESS * options.chains:
