@@ -40,6 +40,11 @@ def axis_key(name: str, axis: int) -> str:
     return f"{name}.{axis}"
 
 
+def internal_key(label: str) -> str:
+    """The name of one of our own arrays, which no name in a model can equal."""
+    return f"#{label}"
+
+
 def trained_key(key: str) -> str:
     """The name under which a prediction reads an input as it was in training."""
     return f"trained {key}"

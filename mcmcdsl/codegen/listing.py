@@ -6,6 +6,7 @@ from math import prod
 
 from mcmcdsl.codegen.log_products import merge_logs
 from mcmcdsl.codegen.overlaps import separate_overlaps
+from mcmcdsl.plan import internal_key
 from mcmcdsl.requests import Allocate, Compute, Note, Request
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.derivatives import Differentiator
@@ -60,7 +61,7 @@ def listing(procedure: Procedure, program: Program, prepares: bool = False) -> L
         for each in scratch
         if (size := prod(each.shape, start=ONE)).is_Integer and size <= _LARGEST_ON_STACK
     ]
-    keys = {array: array.label for array in WORKSPACE} | program.keys
+    keys = {array: internal_key(array.label) for array in WORKSPACE} | program.keys
 
     def is_ours(array: Array) -> bool:
         given = array in program.bound or array in program.literals or array in WORKSPACE

@@ -18,12 +18,13 @@ from mcmcdsl.errors import DataError, ModelError, Span, UserError
 from mcmcdsl.limits import MAX_ELEMENTS
 from mcmcdsl.native import linalg, loader, precompiled
 from mcmcdsl.native.callbacks import checked, unless_failed
-from mcmcdsl.plan import axis_key
+from mcmcdsl.plan import axis_key, internal_key
 from mcmcdsl.requests import Allocate, Compute, Dependency, Fault, Note, Request
 from mcmcdsl.target import Floats
 
 _ASK = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_int64, ctypes.POINTER(ctypes.c_double), ctypes.c_int64)
 _SETUP = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, _ASK)
+_BLAS = internal_key("blas")
 Element = tuple[str, tuple[int, ...]]
 
 
@@ -100,7 +101,7 @@ class Host:
         if note.topic == "size":
             _count(details, note.name, note.span)
         elif note.topic == "matrix":
-            self.arrays["blas"] |= linalg.blas_table(int(max(details)))
+            self.arrays[_BLAS] |= linalg.blas_table(int(max(details)))
         else:
             self.notes[note.topic, note.name] = list(details)
 
@@ -149,7 +150,7 @@ def flat_inputs(data: BoundData, literals: Mapping[str, Floats]) -> dict[str, An
         arrays |= {key: _padded(part) for key, part in flat_parts(name, matrix).items()}
     for name, value in (data.values | data.sparse).items():
         arrays |= {axis_key(name, axis): np.array([float(size)]) for axis, size in enumerate(value.shape)}
-    return arrays | {"blas": linalg.blas_table(0).copy()}
+    return arrays | {_BLAS: linalg.blas_table(0).copy()}
 
 
 def _count(shape: Sequence[float], label: str, span: Span | None) -> int:

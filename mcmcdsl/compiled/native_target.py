@@ -15,6 +15,7 @@ from mcmcdsl.compiled.workspace import ChainWorkspace, Loaded, Scheduled
 from mcmcdsl.data.declarations import BoundData
 from mcmcdsl.errors import ModelError, Source, UserError
 from mcmcdsl.native.compile_time import compiling
+from mcmcdsl.plan import internal_key
 from mcmcdsl.target import Axis, Floats, Ints, Variable
 
 Product = TypeVar("Product")
@@ -51,12 +52,17 @@ class NativeTarget:
         self.log_z_remark = blueprint.log_z_remark
         self.has_init = blueprint.has_init
         self.has_proposals = blueprint.has_proposals
-        self.hierarchical: Ints = np.flatnonzero(self.prepared.arrays["hierarchical"][: self.dim])
+        self.hierarchical: Ints = np.flatnonzero(self._flags("hierarchical")[: self.dim])
         self.flat = {name: self._coordinates(name).start for name in blueprint.flat}
         self.periods: Floats = np.zeros(self.dim)
         for variable in variables:
             if variable.period:
                 self.periods[self._coordinates(variable.name)] = variable.period[1] - variable.period[0]
+
+    def _flags(self, label: str) -> Floats:
+        """One for each free coordinate."""
+        flags: Floats = self.prepared.arrays[internal_key(label)]
+        return flags
 
     def _whole(self, topic: str, name: str = "") -> list[int]:
         return [int(number) for number in self.prepared.notes[topic, name]]
@@ -112,7 +118,7 @@ class NativeTarget:
                 continue
             count = self.prepared.notes.get(("values", outline.name))
             positions = np.flatnonzero(
-                self.prepared.arrays["proposed"][self._coordinates(outline.name)] * proposals == 0
+                self._flags("proposed")[self._coordinates(outline.name)] * proposals == 0
             )
             if len(positions) and (count or (proposals and outline.local)):
                 kind: Literal["walk", "gibbs"] = "gibbs" if count and count[0] <= _MOST_WEIGHED else "walk"
@@ -121,7 +127,7 @@ class NativeTarget:
 
     @cached_property
     def unproposed(self) -> Ints:
-        left = self.prepared.arrays["proposed"] == 0
+        left = self._flags("proposed") == 0
         for move in self._schedule(proposals=True, annealed=False):
             if move.kind != "proposal":
                 left[self._coordinates(move.outline.name)] = False

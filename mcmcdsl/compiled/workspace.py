@@ -13,6 +13,7 @@ from mcmcdsl.compiled.host import Host
 from mcmcdsl.compiled.unit import Unit
 from mcmcdsl.native.callbacks import checked
 from mcmcdsl.native.random import STATE_WORDS
+from mcmcdsl.plan import internal_key
 from mcmcdsl.target import Floats, Move, MoveOutline
 
 _RUN = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
@@ -100,9 +101,8 @@ class ChainWorkspace:
 
     def _bound(self, name: str, **arrays: Floats | None) -> BoundRoutine:
         annealed = self._annealed and name.split()[0] in _ANNEALED
-        return BoundRoutine(
-            self._load(f"annealed {name}" if annealed else name), (vars(self) | arrays).__getitem__
-        )
+        own = {internal_key(label): array for label, array in (vars(self) | arrays).items()}
+        return BoundRoutine(self._load(f"annealed {name}" if annealed else name), own.__getitem__)
 
     def moves(self, proposals: bool) -> list[Move]:
         return [self._move(each) for each in self._schedule(proposals, self._annealed)]

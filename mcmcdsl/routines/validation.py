@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from sympy import Expr
 
+from mcmcdsl.plan import internal_key
 from mcmcdsl.requests import Note
 from mcmcdsl.routines.cycles import dependencies, sources
 from mcmcdsl.routines.evaluation import wherever_evaluated
@@ -117,7 +118,7 @@ def _descriptions(program: Program) -> list[Statement]:
 def _coordinate_flags(program: Program) -> list[Statement]:
     """Arrays over the free coordinates: 1 where one is hierarchical, and where a proposal moves one."""
     flags = {name: Array(name, (program.free_size,)) for name in ("hierarchical", "proposed")}
-    program.keys |= {array: name for name, array in flags.items()}
+    program.keys |= {array: internal_key(name) for name, array in flags.items()}
 
     def mark(name: str, parameter: Parameter, indices: Sequence[Expr]) -> list[Statement]:
         window = flags[name].window(name, parameter.free_shape, parameter.free_offset)

@@ -9,6 +9,7 @@ import mcmcdsl
 from mcmcdsl.language import syntax as s
 from mcmcdsl.language.parser import parse
 from mcmcdsl.resources import grammar_path
+from mcmcdsl.symbolic.procedure import WORKSPACE
 
 CLEAN = """# Año 2020
 data y: [N] = [1, 2]
@@ -115,3 +116,16 @@ def test_other_encodings_are_named(encoding, tmp_path):
 def test_a_mistake_on_a_continued_line_keeps_its_place():
     with pytest.raises(mcmcdsl.ModelError, match="<model>:3:4: `b` is not declared"):
         mcmcdsl.compile("param a\r\nloglik a +  # next\r\n\t2*b")
+
+
+@pytest.mark.parametrize("sampler", ["auto", "pt"])
+def test_data_may_have_the_names_of_the_samplers_own_arrays(sampler):
+    names = [*(array.label for array in WORKSPACE), "hierarchical", "proposed"]
+    text = f"""data {", ".join(names)}
+        prior m ~ Normal(0, 1)
+        prior z ~ Normal(m, 1)
+        prior k ~ Poisson(3)
+        likelihood {" + ".join(names)} ~ Normal(m + {len(names) - 2}, 1)"""
+    fit = mcmcdsl.compile(text, dict.fromkeys(names, 1)).sample(sampler=sampler)
+    value, error = fit.expect("[m, z, k]")
+    assert (abs(value - [1, 1, 3]) < 5 * error).all()
