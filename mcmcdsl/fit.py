@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from mcmcdsl.draws import Draws
-from mcmcdsl.errors import ModelError, Source, UserError
+from mcmcdsl.errors import DataError, ModelError, Source, UserError
 from mcmcdsl.runs.run import LogZ, Run
 from mcmcdsl.storage.files import Destination, PathLike
 from mcmcdsl.storage.layout import Dataset, as_arviz, dataset_of, datasets
 from mcmcdsl.storage.origin import Origin
-from mcmcdsl.target import Floats, Variable
+from mcmcdsl.target import Floats, Variable, parameter_shapes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -82,7 +82,7 @@ class Fit(Draws):
                 name += "_"
             statement = f"{name} = {expression}"
         try:
-            model = self._rebuild(origin, f"\nexpect {statement}\n")
+            model = self._model_with(f"\nexpect {statement}\n")
         except UserError as error:
             if error.span and error.span.line > origin.source.text.count("\n") + 1:
                 column = error.span.column - len(f"expect {statement}") + len(expression)
@@ -153,7 +153,13 @@ class Fit(Draws):
     @cached_property
     def model(self) -> "Model":
         """The model that was sampled, with its data."""
-        return self._rebuild(self._known_origin(), "")
+        return self._model_with("")
+
+    def _model_with(self, extra_text: str) -> "Model":
+        model = self._rebuild(self._known_origin(), extra_text)
+        if parameter_shapes(model.compiled.variables) != parameter_shapes(self.run.variables):
+            raise DataError("the run is damaged: its draws do not fit its model")
+        return model
 
     def _known_origin(self) -> Origin:
         if self.origin is None:

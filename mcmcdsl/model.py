@@ -14,6 +14,7 @@ from mcmcdsl.compiled import inspection
 from mcmcdsl.compiled.black_boxes import Functions
 from mcmcdsl.compiled.observations import Observations
 from mcmcdsl.compiled.points import FlatTarget, Point, Points
+from mcmcdsl.data.consistency import verify
 from mcmcdsl.data.sources import data_beside, open_sources
 from mcmcdsl.errors import ModelError, Source, suggestion
 from mcmcdsl.fit import Fit, Origin
@@ -21,7 +22,7 @@ from mcmcdsl.language.text import read_source, source_of
 from mcmcdsl.runs.optimize import Mode, find_mode
 from mcmcdsl.runs.start import StartFinder
 from mcmcdsl.sampling import run_sampling
-from mcmcdsl.target import Floats
+from mcmcdsl.target import Floats, parameter_shapes
 
 if TYPE_CHECKING:
     from mcmcdsl.display.formulas import Formulas
@@ -63,7 +64,10 @@ def load(
 def rebuild(origin: Origin, extra_text: str = "") -> "Model":
     """The model of a saved run, with more statements at its end."""
     source = Source(origin.source.text + extra_text, origin.source.name)
-    return Model(Build(source, origin.functions), replace(origin, source=source))
+    build = Build(source, origin.functions)
+    with build.locating_errors():
+        verify(build.declarations(origin.settings), origin.data)
+    return Model(build, replace(origin, source=source))
 
 
 def _unpickled(identity: bytes, origin: Origin) -> "Model":
@@ -97,8 +101,7 @@ class Model:
             inspection.refuse_jumps(self._points, self.compiled.blueprint.quantities)
 
     def __repr__(self) -> str:
-        shapes = (f"{each.name}{list(each.shape) or ''}" for each in self._points.parameters)
-        return f"<Model of {', '.join(shapes)}>"
+        return f"<Model of {parameter_shapes(self.compiled.variables)}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Native code cannot be pickled, so the other side builds the model again, from its cache."""

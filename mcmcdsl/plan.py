@@ -1,6 +1,7 @@
 """What the compiler may assume of the data. Data with the same plan never recompiles."""
 
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Plan:
     counts: tuple[str, ...]  # settings that are known only to be whole and positive
     incomplete: tuple[str, ...]  # data with missing cells
     sparse: tuple[str, ...] = ()  # matrices that are held by their entries
+    labels: tuple[tuple[str, str, int], ...] = ()  # those that the model quotes: size, label and number
     placed_early: tuple[str, ...] = ()  # parameters that are read before their priors can place them
     black_boxes: tuple[str, ...] = ()  # the names of Python functions
     forecast: Forecast | None = None  # if the model is turned to prediction
@@ -50,7 +52,9 @@ def trained_key(key: str) -> str:
     return f"trained {key}"
 
 
-def make_plan(declarations: tuple[Declaration, ...], data: BoundData, structural: frozenset[str]) -> Plan:
+def make_plan(
+    declarations: tuple[Declaration, ...], data: BoundData, structural: frozenset[str], quoted: frozenset[str]
+) -> Plan:
     external = [each for each in declarations if each.inline is None]
     row_counts = {each.axes[0] for each in external if each.axes} | {each.largest for each in external}
     numbers = {name: float(size.value) for name, size in data.sizes.items()}
@@ -68,4 +72,10 @@ def make_plan(declarations: tuple[Declaration, ...], data: BoundData, structural
         tuple(each.name for each in declarations if whole.get(each.name, 0) > 0),
         tuple(each.name for each in declarations if np.isnan(data.values.get(each.name, 0)).any()),
         tuple(sorted(data.sparse)),
+        tuple(
+            (size, label, labels.index(label) + 1)
+            for size, labels in data.labels.items()
+            for text in sorted(quoted)
+            for label in ([text] if text in labels else get_close_matches(text, labels, n=1))  # to suggest
+        ),
     )

@@ -11,7 +11,7 @@ from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.recipe import Recipe
 from mcmcdsl.storage.files import Destination, read_run
 from mcmcdsl.storage.keeper import Keeper
-from mcmcdsl.target import CompiledTarget, Floats, Variable
+from mcmcdsl.target import CompiledTarget, Floats, parameter_shapes
 
 _NEGATED = {"no_adapt": "adapt", "no_accept": "accept"}
 _OPTIONS = (
@@ -58,15 +58,10 @@ def _last_states(earlier: object, compiled: CompiledTarget) -> Floats:
     run, origin = (earlier.run, earlier.origin) if isinstance(earlier, Fit) else read_run(earlier)
     if origin is None:
         raise ModelError("a run saved as .csv cannot be continued", fix="Save the run as .nc.")
-    theirs, ours = _parameters(run.variables), _parameters(compiled.variables)
+    theirs, ours = parameter_shapes(run.variables), parameter_shapes(compiled.variables)
     if theirs != ours:
         raise ModelError(
             f"the run to start from has the parameters {theirs}, but the model has {ours}",
             fix="Start from a run with the same parameters, in the same order.",
         )
     return run.last
-
-
-def _parameters(variables: tuple[Variable, ...]) -> str:
-    parameters = (variable for variable in variables if variable.role == "parameter")
-    return ", ".join(f"{each.name}{list(each.shape) or ''}" for each in parameters)

@@ -30,7 +30,7 @@ a state or gives NaN.
 |                 |      | `dim` log scales       |                                                     |
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Literal, Protocol
 
@@ -60,6 +60,7 @@ class Variable:
     offset: int
     integer: bool = False
     period: tuple[float, float] | None = None  # the window [a, b) of a periodic parameter
+    discrete: bool = field(default=False, compare=False)  # a parameter with several separate values
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -74,6 +75,11 @@ class Variable:
         index = zip(self.axes, np.unravel_index(element, self.shape), strict=True)
         parts = [axis.labels[k] if axis.labels else str(k + 1) for axis, k in index]
         return f"{self.name}[{','.join(parts)}]" if parts else self.name
+
+
+def parameter_shapes(variables: tuple[Variable, ...]) -> str:
+    """Such as "mu, theta[8]"."""
+    return ", ".join(f"{v.name}{list(v.shape) or ''}" for v in variables if v.role == "parameter")
 
 
 class Routine(Protocol):

@@ -157,3 +157,35 @@ def test_show_defines_recurrences(title):
     text = compiled(sections(Path(__file__).parent / "lowering/models/time_series.txt")[title]).show()
     assert "  for t in " in text
     assert " / d " in text
+
+
+def test_a_label_stands_for_its_number():
+    text = """data town: category(J)[N]
+        data size: category("small", "large")[N]
+        prior a: [J] ~ Normal(0, 1)
+        let b = 2 * a
+        expect found = [b["York"] - a["Bath"], sum(town == "York"), sum("small" < size), town[1] != "Bath"]"""
+    model = mcmcdsl.compile(text, {"town": ["York", "Bath", "York"], "size": ["large", "small", "small"]})
+    assert_allclose(model.evaluate(np.array([1.0, 10]))["found"], [19, 2, 1, 1])
+    other = model.with_data({"town": ["Bath", "Hull", "York"], "size": ["large"] * 3})
+    assert_allclose(other.evaluate(np.array([1.0, 10, 100]))["found"], [199, 1, 3, 0])
+
+
+def test_the_arguments_of_scalar_functions_have_their_usual_names():
+    model = mcmcdsl.compile("param a\nloglik atan2(x=2, y=a) + wrap(L=4, d=3 * a)")
+    assert model.log_density({"a": 1}) == pytest.approx(np.arctan2(1, 2) - 1)
+
+
+def test_a_gradient_is_checked_away_from_a_point_of_symmetry():
+    assert mcmcdsl.compile("prior p ~ Dirichlet([2, 3, 5])\ninit p = [0.2, 0.3, 0.5]").check_gradient().ok
+
+
+def test_a_parameter_with_one_value_blocks_nothing():
+    assert mcmcdsl.compile("param k: int(2, 2)\nparam j: {0.5}\nprior x ~ Normal(k, j)").sample().converged
+
+
+def test_a_stuck_parameter_of_fractions_is_reported():
+    with pytest.warns(mcmcdsl.ConvergenceWarning, match="`j` never moved"):
+        mcmcdsl.compile("param j: {0.1, 0.2}\ninit j = 0.1\nproposal j' ~ DiscreteUniform(3, 4)").sample(
+            sampler="mh"
+        )

@@ -27,6 +27,7 @@ class GradientCheck(NamedTuple):
 def check_gradient(points: Points, free: Floats) -> GradientCheck:
     """Against central differences, at whichever step suits each coordinate best."""
     compiled = points.compiled
+    free = _nudged(points, free)
     value, gradient = points.call("gradient", free, compiled.dim)
     chosen = np.unique(np.linspace(0, compiled.dim - 1, min(compiled.dim, _MOST_COORDINATES)).astype(int))
 
@@ -51,6 +52,14 @@ def check_gradient(points: Points, free: Floats) -> GradientCheck:
     return GradientCheck(
         worst, "" if coordinate is None else compiled.coordinate_name(coordinate), worst <= _TOLERANCE
     )
+
+
+def _nudged(points: Points, free: Floats) -> Floats:
+    """An `init` is often a point of symmetry, where every slope is 0, whether right or wrong."""
+    nudge, level = np.zeros(len(free)), points.call("density", free)[0]
+    nudge[: points.compiled.dim] = np.random.default_rng(0).uniform(-1, 1, points.compiled.dim)
+    nearby = (free + step * nudge for step in _STEPS[::-1])
+    return next((each for each in nearby if points.call("density", each)[0] > level - len(free)), free)
 
 
 def notes(data: BoundData, skipped: Mapping[str, int]) -> list[str]:

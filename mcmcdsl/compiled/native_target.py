@@ -75,7 +75,8 @@ class NativeTarget:
         axes = self.axes(self._whole("shape", quantity.name), quantity.size_names)
         window = self.prepared.notes.get(("period", quantity.name))
         period = (window[0], window[1]) if window else None
-        return Variable(quantity.name, quantity.role, axes, offset, quantity.integer, period)
+        discrete = quantity.discrete and self.prepared.notes["values", quantity.name] != [1]
+        return Variable(quantity.name, quantity.role, axes, offset, quantity.integer, period, discrete)
 
     @property
     def skipped(self) -> dict[str, int]:

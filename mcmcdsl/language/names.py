@@ -24,6 +24,7 @@ class Names:
     later_priors: set[str] = field(default_factory=set)  # declared by `param`, given a prior later
     in_density: set[str] = field(default_factory=set)  # read by a prior, likelihood or energy
     structural: set[str] = field(default_factory=set)  # set a shape, a range, an index or a power
+    quoted: set[str] = field(default_factory=set)  # labels that are indexes, or are compared with
 
 
 def check_names(statements: tuple[s.Node, ...]) -> Names:
@@ -97,6 +98,8 @@ class _Checker:
                 return self._structural(first, last)
             case s.Chain(_, (base, exponent), (s.Operator(_, "^"),)):
                 return self.reads(base) | self._structural(exponent)
+            case s.Chain() | s.Indexed():
+                self.names.quoted.update(each.value for each in s.children(node) if isinstance(each, s.Text))
         return self.reads(*s.children(node))
 
     def _name(self, node: s.Name) -> set[str]:

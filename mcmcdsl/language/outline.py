@@ -18,6 +18,7 @@ class Outline:
     declarations: tuple[Declaration, ...]
     formulas: tuple[Declaration, ...]  # consts and inline data that the compiled model computes
     structural: frozenset[str]
+    quoted: frozenset[str]  # labels that are indexes, or are compared with
     responses: frozenset[str]  # what the left sides of likelihoods read; failing those, what `loglik`s do
 
 
@@ -37,7 +38,13 @@ def outline(statements: tuple[s.Node, ...], names: Names) -> Outline:
             computed |= {name for name in sizes if isinstance(name, str) and name not in bound}
         else:
             computed.update(each.name for each in s.declared_names(node))
-    return Outline(tuple(declarations), tuple(formulas), frozenset(names.structural), _responses(statements))
+    return Outline(
+        tuple(declarations),
+        tuple(formulas),
+        frozenset(names.structural),
+        frozenset(names.quoted),
+        _responses(statements),
+    )
 
 
 def _responses(statements: tuple[s.Node, ...]) -> frozenset[str]:

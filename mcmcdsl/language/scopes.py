@@ -12,6 +12,8 @@ _CIRCULAR = "It cannot be its own input."
 _ELSEWHERE = {
     **dict.fromkeys(("True", "False", "true", "false", "TRUE", "FALSE"), "Write 1 for true and 0 for false."),
     **dict.fromkeys(("Inf", "infinity"), "Did you mean `inf`?"),
+    "π": "Did you mean `pi`?",
+    "e": "For Euler's number, write `exp(1)`.",
     **dict.fromkeys("ijt", "If it is an index, give its range, as in `for i in 1..N`."),
 }
 

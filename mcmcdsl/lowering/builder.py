@@ -7,6 +7,7 @@ from itertools import groupby
 from sympy import Expr
 
 from mcmcdsl.errors import Source, Span
+from mcmcdsl.lowering.labels import Labels
 from mcmcdsl.requests import Fault
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Elements
@@ -52,6 +53,7 @@ class Builder:
     def __init__(self, source: Source) -> None:
         self.source = source
         self.program = Program()
+        self.labels = Labels()
         self.entries: Entries = []
         self.frames: Frames = ()
         self.masks: list[Expr] = []  # open conditions on whole arrays, which have no frame

@@ -24,19 +24,9 @@ from mcmcdsl.symbolic.nodes import (
     Select,
     Sum,
 )
-from mcmcdsl.symbolic.special import LGamma, Phi
 from mcmcdsl.symbolic.statements import Define, nested
 from mcmcdsl.symbolic.trees import is_integral, unmarked
 
-SCALAR: dict[str, type[f.Function]] = {
-    "exp": f.Exp, "log": f.Log, "log1p": f.Log1p, "expm1": f.Expm1, "log2": f.Log2, "log10": f.Log10,
-    "sqrt": f.Sqrt, "abs": f.Abs, "sign": f.Sign, "floor": f.Floor, "ceil": f.Ceil, "round": f.Round,
-    "sin": f.Sin, "cos": f.Cos, "tan": f.Tan, "asin": f.Asin, "acos": f.Acos, "atan": f.Atan,
-    "atan2": f.Atan2, "sinh": f.Sinh, "cosh": f.Cosh, "tanh": f.Tanh, "erf": f.Erf, "erfc": f.Erfc,
-    "lgamma": LGamma, "logistic": f.Logistic, "logit": f.Logit, "softplus": f.Softplus, "Phi": Phi,
-    "wrap": f.Wrap,
-}  # fmt: skip
-_OF_TWO = (f.Atan2, f.Wrap)
 _ELSEWHERE = {
     **dict.fromkeys(("inv_logit", "sigmoid", "expit", "invlogit"), "Did you mean `logistic`?"),
     **dict.fromkeys(("pow", "square", "power"), "Write a power as `x^2`."),
@@ -50,10 +40,11 @@ _ELSEWHERE = {
 
 def call(context: Context, node: s.Call) -> Value:
     name = node.function
-    if name in SCALAR:
-        function = SCALAR[name]
-        given = match_arguments(node, dict.fromkeys("xy" if function in _OF_TWO else "x", True))
-        model, args = context.aligned(node.span, *(context.value(given[key][1]) for key in sorted(given)))
+    if name in f.SCALARS:
+        function = f.SCALARS[name]
+        order = inspect.signature(function.derivatives).parameters if function.derivatives else ["x"]
+        given = match_arguments(node, dict.fromkeys(order, True))
+        model, args = context.aligned(node.span, *(context.value(given[key][1]) for key in order))
         result = function(*args)
         return model.holding(result if function.derivatives else context.jump(result))
     if name not in NAMES:
@@ -180,4 +171,4 @@ class _Functions(Reductions):
         return given.batch.holding(Select(valid, tail, -INF))
 
 
-NAMES = (*SCALAR, *(name for name in dir(_Functions) if not name.startswith("_")))
+NAMES = (*f.SCALARS, *(name for name in dir(_Functions) if not name.startswith("_")))

@@ -20,7 +20,7 @@ from mcmcdsl.symbolic.nodes import INF, NAN, ONE, ZERO, Select
 from mcmcdsl.symbolic.program import map_fields
 from mcmcdsl.symbolic.ranges import extent
 from mcmcdsl.symbolic.statements import Demand, Loop
-from mcmcdsl.symbolic.trees import conjuncts, substitute, varies
+from mcmcdsl.symbolic.trees import conjuncts, substitute, unmarked, varies
 
 JOINT_FAMILIES: dict[str, type[Joint]] = {
     family.__name__: family for family in (Dirichlet, Multinomial, LKJCholesky, MvNormal)
@@ -102,6 +102,8 @@ class Distribution:
             )
             words = ["the observation", *shown, f" is outside the support of {self.node.function}"]
             fixed = f.all_of(f.is_finite(cell), *(part for part in inside if not varies(part)))
+            if isinstance(self.law, Law) and self.law.discrete:
+                fixed = Select(fixed, _may_be_finite(self.law.log_formula(x)), 0)
             density = context.require(
                 density, fixed, observed.span, words, "Correct the data, or the distribution."
             )
@@ -117,6 +119,24 @@ class Distribution:
         else:
             drawn = self.law.draw(size)
         return drawn.holding(_carrying(marks, Select(valid, drawn.expr, NAN)))
+
+
+def _may_be_finite(log_probability: Expr) -> Expr:
+    """A condition on data: that no term is the log of a product that the data makes 0."""
+
+    def may_be_positive(x: Expr) -> Expr:
+        if not varies(x):
+            return f.Not(f.Equal(x, 0))
+        if isinstance(x, Select) and not varies(x.args[0]):
+            return Select(x.args[0], *map(may_be_positive, x.args[1:]))
+        return f.all_of(*map(may_be_positive, x.args)) if x.is_Mul else ONE
+
+    def holds(term: Expr) -> Expr:
+        if isinstance(term, f.XLogY) and not varies(term.args[0]):
+            return Select(term.args[0], may_be_positive(term.args[1]), 1)
+        return may_be_positive(term.args[0]) if isinstance(term, f.Log) else ZERO if term == -INF else ONE
+
+    return f.all_of(*map(holds, sympy.Add.make_args(unmarked(log_probability))))
 
 
 def _carrying(marks: Expr, expr: Expr) -> Expr:

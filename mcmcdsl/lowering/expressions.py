@@ -92,7 +92,8 @@ class Expressions(Context):
             case s.Generator(span):
                 raise ModelError("a generator cannot stand here", span, "Put it in `sum(...)` or `[...]`.")
             case s.Text(span):
-                raise ModelError("text cannot stand here", span, "Labels are numbered from 1, in order.")
+                fix = 'A label is an index, as in `a["low"]`, or is compared, as in `group == "low"`.'
+                raise ModelError("text cannot stand here", span, fix)
         raise ModelError("a value is needed here", node.span)
 
     def _builtin(self, node: s.Call) -> Value:
@@ -123,7 +124,12 @@ class Expressions(Context):
         return model.holding(add(first, *signed))
 
     def _comparison(self, chain: s.Chain) -> Value:
-        model, sides = self.aligned(chain.operators[0].span, *map(self.value, chain.operands))
+        column = next((each for each in chain.operands if not isinstance(each, s.Text)), chain)
+        values = (
+            Value(self.labels.in_column(column, each)) if isinstance(each, s.Text) else self.value(each)
+            for each in chain.operands
+        )
+        model, sides = self.aligned(chain.operators[0].span, *values)
         tests = [COMPARISONS[each.symbol](*sides[k : k + 2]) for k, each in enumerate(chain.operators)]
         return model.holding(self.jump(reduce(_and, tests)))
 

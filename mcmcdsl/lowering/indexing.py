@@ -35,6 +35,9 @@ def subscripts(context: Context, node: s.Indexed, shape: tuple[Expr, ...] | None
         if isinstance(subscript, s.Chain) and subscript.operators[0].symbol in (*COMPARISONS, "and", "or"):
             fix = "To keep some elements, write `x[i] for i in 1..N if COND`."
             raise ModelError("a condition is 0 or 1, so it cannot be an index", subscript.span, fix)
+        if isinstance(subscript, s.Text) and shape:
+            positions.append(context.labels.on_axis(shape[axis], subscript))
+            continue
         value = context.value(subscript)
         if value.rank and gather is None:
             gather = value = value.part()

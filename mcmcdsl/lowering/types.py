@@ -99,10 +99,7 @@ class DataReader:
             domain = read_domain(self.context, kind, value)
             self._check(node, cells_to_check(self.context, value, domain), domain)
         elif name in ranks:
-            labels = self.declarations[name].labels
-            domain = Integers(
-                ONE, sympy.Integer(len(labels)) if labels else self.context.count(kind.arguments[0])
-            )
+            domain = Integers(ONE, self._labelled(self.declarations[name], kind))
         else:
             raise ModelError("labels come from a data file", kind.span, "For numbers, write `int(1, J)`.")
         for array in arrays:
@@ -110,6 +107,18 @@ class DataReader:
         self.context.scope[name] = binding(value)
         if name in self.plan.incomplete:
             self.context.scope[name] = lambda use: missing.checked(self.context, value, use.span)
+
+    def _labelled(self, declaration: Declaration, kind: s.Type) -> Expr:
+        """Makes a column's labels known, and gives their number."""
+        labels, owner = self.context.labels, declaration.largest or declaration.name
+        labels.of_data[declaration.name] = owner
+        if declaration.labels:
+            labels.numbers[owner] = {label: k + 1 for k, label in enumerate(declaration.labels)}
+            return sympy.Integer(len(declaration.labels))
+        labels.numbers[owner] = {label: k for size, label, k in self.plan.labels if size == owner}
+        count = self.context.count(kind.arguments[0])
+        labels.of_size[count] = owner
+        return count
 
     def _input(self, key: str, shape: Sequence[Expr], span: Span) -> Array:
         program = self.context.program

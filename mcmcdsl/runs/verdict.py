@@ -112,7 +112,7 @@ class Verdict:
         if np.isnan(found.q50).any():
             self.undefined.append(name(int(np.isnan(found.q50).argmax())))
         constant = found.sd <= _ROUNDING * np.abs(found.mean)
-        if variable.role == "parameter" and variable.integer and (found.sd == 0).all():
+        if variable.discrete and constant.all():
             self.frozen.append(variable.name)
         rhat = np.where(constant | np.isnan(found.rhat), 1, found.rhat)
         bulk, tail = (

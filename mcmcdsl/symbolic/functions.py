@@ -70,6 +70,15 @@ def _built_in(
     return function(name, evaluate, derivatives, shown or getattr(sympy, name, None), operation=name)
 
 
+SCALARS: dict[str, type[Function]] = {}  # the language's, by the names that models call them
+
+
+def public(function: type[Function], name: str | None = None) -> type[Function]:
+    """Its arguments are named as those of its derivatives are."""
+    SCALARS[name or function.name] = function
+    return function
+
+
 class Variate(Node):
     """Variate(token, *args): a random number from `draw(generator, *args)`, compiled once by Numba.
 
@@ -105,10 +114,10 @@ Or = _built_in("logical_or", np.logical_or, shown=sympy.Or)
 IsNan = _built_in("isnan", np.isnan)
 TRUTH_VALUES = (Less, LessEqual, Equal, Not, And, Or, IsNan)
 
-Floor = _built_in("floor", np.floor)
-Ceil = _built_in("ceil", np.ceil, shown=sympy.ceiling)
-Round = _built_in("rint", np.rint, shown=sympy.Function("round"))
-Sign = function("sign", np.sign, None, sympy.sign, definition=lambda x: Less(0, x) - Less(x, 0))
+Floor = public(_built_in("floor", np.floor))
+Ceil = public(_built_in("ceil", np.ceil, shown=sympy.ceiling))
+Round = public(_built_in("rint", np.rint, shown=sympy.Function("round")), "round")
+Sign = public(function("sign", np.sign, None, sympy.sign, definition=lambda x: Less(0, x) - Less(x, 0)))
 # A true quotient, as a * (1 / b) can fall just short of a whole number.
 Divide = _built_in("divide", np.divide, lambda a, b: [1 / b, -a / b**2], lambda a, b: a / b)
 Modulo = function(
@@ -118,37 +127,39 @@ Modulo = function(
     sympy.Mod,
     definition=lambda a, b: a - b * Floor(Divide(a, b)),
 )
-Wrap = function("wrap", None, lambda d, L: [ONE, -Round(d / L)], definition=lambda d, L: d - L * Round(d / L))
-Abs = _built_in("fabs", np.fabs, lambda x: [Sign(x)], sympy.Abs)
+Wrap = public(
+    function("wrap", None, lambda d, L: [ONE, -Round(d / L)], definition=lambda d, L: d - L * Round(d / L))
+)
+Abs = public(_built_in("fabs", np.fabs, lambda x: [Sign(x)], sympy.Abs), "abs")
 Max = _built_in("maximum", np.maximum, lambda a, b: [LessEqual(b, a), Less(a, b)], sympy.Max)
 Min = _built_in("minimum", np.minimum, lambda a, b: [LessEqual(a, b), Less(b, a)], sympy.Min)
 
 # A root's slope at 0 is given as 0, so that a distance of 0 over a length scale does not make inf * 0.
-Sqrt: type[Function] = _built_in("sqrt", np.sqrt, lambda x: [Blend(x, HALF / Sqrt(x), 0)])
+Sqrt: type[Function] = public(_built_in("sqrt", np.sqrt, lambda x: [Blend(x, HALF / Sqrt(x), 0)]))
 Power: type[Function] = _built_in(
     "pow",
     np.power,
     lambda x, y: [Blend(x, Times(y, Power(x, y - 1)), Equal(y, 1)), Times(Power(x, y), Log(x))],
     lambda x, y: x**y,
 )
-Exp: type[Function] = _built_in("exp", np.exp, lambda x: [Exp(x)])
-Expm1 = _built_in("expm1", np.expm1, lambda x: [Exp(x)], lambda x: sympy.exp(x) - 1)
-Log: type[Function] = _built_in("log", np.log, lambda x: [1 / x])
-Log1p = _built_in("log1p", np.log1p, lambda x: [1 / (1 + x)], lambda x: sympy.log(1 + x))
-Log2 = _built_in("log2", np.log2, lambda x: [1 / (math.log(2) * x)], lambda x: sympy.log(x, 2))
-Log10 = _built_in("log10", np.log10, lambda x: [1 / (math.log(10) * x)], lambda x: sympy.log(x, 10))
-Sin = _built_in("sin", np.sin, lambda x: [Cos(x)])
-Cos: type[Function] = _built_in("cos", np.cos, lambda x: [-Sin(x)])
-Tan: type[Function] = _built_in("tan", np.tan, lambda x: [1 + Tan(x) ** 2])
-Asin = _built_in("asin", np.arcsin, lambda x: [1 / Sqrt((1 - x) * (1 + x))])
-Acos = _built_in("acos", np.arccos, lambda x: [-1 / Sqrt((1 - x) * (1 + x))])
-Atan = _built_in("atan", np.arctan, lambda x: [1 / (1 + x**2)])
-Atan2 = _built_in("atan2", np.arctan2, lambda y, x: [x / (x**2 + y**2), -y / (x**2 + y**2)])
-Sinh = _built_in("sinh", np.sinh, lambda x: [Cosh(x)])
-Cosh: type[Function] = _built_in("cosh", np.cosh, lambda x: [Sinh(x)])
-Tanh = _built_in("tanh", np.tanh, lambda x: [4 * Logistic(2 * x) * Logistic(-2 * x)])
-Erf = _built_in("erf", math.erf, lambda x: [2 / math.sqrt(math.pi) * Exp(-(x**2))])
-Erfc = _built_in("erfc", math.erfc, lambda x: [-2 / math.sqrt(math.pi) * Exp(-(x**2))])
+Exp: type[Function] = public(_built_in("exp", np.exp, lambda x: [Exp(x)]))
+Expm1 = public(_built_in("expm1", np.expm1, lambda x: [Exp(x)], lambda x: sympy.exp(x) - 1))
+Log: type[Function] = public(_built_in("log", np.log, lambda x: [1 / x]))
+Log1p = public(_built_in("log1p", np.log1p, lambda x: [1 / (1 + x)], lambda x: sympy.log(1 + x)))
+Log2 = public(_built_in("log2", np.log2, lambda x: [1 / (math.log(2) * x)], lambda x: sympy.log(x, 2)))
+Log10 = public(_built_in("log10", np.log10, lambda x: [1 / (math.log(10) * x)], lambda x: sympy.log(x, 10)))
+Sin = public(_built_in("sin", np.sin, lambda x: [Cos(x)]))
+Cos: type[Function] = public(_built_in("cos", np.cos, lambda x: [-Sin(x)]))
+Tan: type[Function] = public(_built_in("tan", np.tan, lambda x: [1 + Tan(x) ** 2]))
+Asin = public(_built_in("asin", np.arcsin, lambda x: [1 / Sqrt((1 - x) * (1 + x))]))
+Acos = public(_built_in("acos", np.arccos, lambda x: [-1 / Sqrt((1 - x) * (1 + x))]))
+Atan = public(_built_in("atan", np.arctan, lambda x: [1 / (1 + x**2)]))
+Atan2 = public(_built_in("atan2", np.arctan2, lambda y, x: [x / (x**2 + y**2), -y / (x**2 + y**2)]))
+Sinh = public(_built_in("sinh", np.sinh, lambda x: [Cosh(x)]))
+Cosh: type[Function] = public(_built_in("cosh", np.cosh, lambda x: [Sinh(x)]))
+Tanh = public(_built_in("tanh", np.tanh, lambda x: [4 * Logistic(2 * x) * Logistic(-2 * x)]))
+Erf = public(_built_in("erf", math.erf, lambda x: [2 / math.sqrt(math.pi) * Exp(-(x**2))]))
+Erfc = public(_built_in("erfc", math.erfc, lambda x: [-2 / math.sqrt(math.pi) * Exp(-(x**2))]))
 
 # A power whose exponent is a fixed fraction. This form vectorises.
 RealPower: type[Function] = function(
@@ -191,26 +202,32 @@ def _logistic(x: Expr) -> Expr:
     return Blend(Less(0, x), 1, small) / (1 + small)
 
 
-Logistic: type[Function] = function(
-    "logistic",
-    None,
-    lambda x: [_decay(x) / (1 + _decay(x)) ** 2],
-    lambda x: 1 / (1 + sympy.exp(-x)),
-    definition=_logistic,
+Logistic: type[Function] = public(
+    function(
+        "logistic",
+        None,
+        lambda x: [_decay(x) / (1 + _decay(x)) ** 2],
+        lambda x: 1 / (1 + sympy.exp(-x)),
+        definition=_logistic,
+    )
 )
-Softplus = function(
-    "softplus",
-    None,
-    lambda x: [Logistic(x)],
-    lambda x: sympy.log(1 + sympy.exp(x)),
-    definition=lambda x: Max(0, x) + Log1p(_decay(x)),
+Softplus = public(
+    function(
+        "softplus",
+        None,
+        lambda x: [Logistic(x)],
+        lambda x: sympy.log(1 + sympy.exp(x)),
+        definition=lambda x: Max(0, x) + Log1p(_decay(x)),
+    )
 )
-Logit = function(
-    "logit",
-    None,
-    lambda p: [1 / (p * (1 - p))],
-    lambda p: sympy.log(p / (1 - p)),
-    definition=lambda p: Log(p) - Log1p(-p),
+Logit = public(
+    function(
+        "logit",
+        None,
+        lambda p: [1 / (p * (1 - p))],
+        lambda p: sympy.log(p / (1 - p)),
+        definition=lambda p: Log(p) - Log1p(-p),
+    )
 )
 
 

@@ -29,6 +29,7 @@ from mcmcdsl.symbolic.functions import (
     Max,
     Sin,
     function,
+    public,
 )
 from mcmcdsl.symbolic.nodes import HALF, INF, ZERO
 
@@ -64,7 +65,9 @@ Log1mExp = function(
 )
 
 Digamma = function("digamma", special.digamma, None, sympy.digamma)
-LGamma = function("lgamma", special.log_abs_gamma, lambda x: [Digamma(x)], sympy.loggamma, operation="lgamma")
+LGamma = public(
+    function("lgamma", special.log_abs_gamma, lambda x: [Digamma(x)], sympy.loggamma, operation="lgamma")
+)
 
 
 def _stirling_error(x: Expr) -> Expr:
@@ -150,12 +153,14 @@ def _log_phi_slope(x: Expr) -> Expr:
     return Blend(Less(x, 0), 1, bell) / Blend(Less(x, 0), scaled, 1 - scaled * bell) / math.sqrt(math.tau)
 
 
-Phi = function(
-    "Phi",
-    None,
-    lambda x: [Exp(-(x**2) / 2) / math.sqrt(math.tau)],
-    lambda x: (1 + sympy.erf(x / sympy.sqrt(2))) / 2,
-    definition=lambda x: Erfc(-math.sqrt(0.5) * x) / 2,
+Phi = public(
+    function(
+        "Phi",
+        None,
+        lambda x: [Exp(-(x**2) / 2) / math.sqrt(math.tau)],
+        lambda x: (1 + sympy.erf(x / sympy.sqrt(2))) / 2,
+        definition=lambda x: Erfc(-math.sqrt(0.5) * x) / 2,
+    )
 )
 LogPhi = function(
     "log_Phi",

@@ -1,0 +1,36 @@
+"""Labels in quotes: `effect["Leeds"]`, and `team == "Leeds"`."""
+
+import sympy
+from sympy import Expr
+
+from mcmcdsl.errors import ModelError, suggestion
+from mcmcdsl.language import syntax as s
+
+
+class Labels:
+    """A set of labels goes by the name of its size, or of the one column that lists it."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, dict[str, int]] = {}  # of those labels that the model quotes
+        self.of_size: dict[Expr, str] = {}
+        self.of_data: dict[str, str] = {}
+
+    def in_column(self, column: s.Node, label: s.Text) -> Expr:
+        base = s.root(column)
+        if not isinstance(base, s.Name) or base.name not in self.of_data:
+            fix = "Declare the column with `category(J)`."
+            raise ModelError("a label can be compared only with data that holds labels", label.span, fix)
+        return self._number(self.of_data[base.name], label)
+
+    def on_axis(self, size: Expr, label: s.Text) -> Expr:
+        if size not in self.of_size:
+            fix = "Give it the size `J` of a `category(J)`, or index it by number."
+            raise ModelError("this axis has no labels of its own", label.span, fix)
+        return self._number(self.of_size[size], label)
+
+    def _number(self, name: str, label: s.Text) -> Expr:
+        known = self.numbers.get(name, {})
+        if label.value not in known:
+            cause = f'"{label.value}" is not among the labels of `{name}`'
+            raise ModelError(cause, label.span, suggestion(label.value, known))
+        return sympy.Integer(known[label.value])
