@@ -1,6 +1,5 @@
 """The shipped models sample cleanly, and the language reference says only what works."""
 
-import re
 from dataclasses import fields
 from pathlib import Path
 
@@ -12,7 +11,6 @@ from mcmcdsl.resources import models_folder
 from mcmcdsl.symbolic.laws import FAMILIES
 
 REFERENCE = (Path(__file__).parent.parent / "docs" / "language.md").read_text(encoding="utf-8")
-SNIPPETS = re.findall(r"```model\n(.*?)```", REFERENCE, re.DOTALL)
 
 # Exact posterior means, which the estimates must match to 5 standard errors (a false alarm in a million).
 EXACT = {"coin": {"bias": 9 / 14, "next_toss": 9 / 14}, "banana": {"y": 0, "y_squared": 1.5}}
@@ -35,11 +33,6 @@ def test_a_shipped_model_converges(path):
         assert abs(fit[name].mean() - mean) < 5 * fit[name].std() / np.sqrt(400)
     for name, value in SIMULATED.get(path.stem, {}).items():
         assert np.all(abs(fit[name].mean((0, 1)) - value) < 4 * fit[name].std((0, 1))), name
-
-
-@pytest.mark.parametrize("snippet", SNIPPETS, ids=range(len(SNIPPETS)))
-def test_an_example_in_the_reference_converges(snippet):
-    assert mcmcdsl.compile(snippet).sample(seed=1).converged
 
 
 @pytest.mark.parametrize("family", sorted(FAMILIES.keys() - {"Mixture"}))

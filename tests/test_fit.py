@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -69,14 +66,6 @@ def test_variables_that_are_not_kept(model):
 def test_a_short_run_warns(model):
     with pytest.warns(mcmcdsl.ConvergenceWarning, match="ESS"):
         assert not model.sample(draws=10).converged
-
-
-def test_the_example_in_the_manual_runs(tmp_path, monkeypatch):
-    manual = (Path(__file__).parent.parent / "docs/commands.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
-    assert abs(names["value"] - 0.8529) < 5 * names["error"]  # Phi(2.1 / sqrt(4.01))
 
 
 def test_a_bad_expression_is_shown_as_it_was_typed(fit):

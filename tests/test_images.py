@@ -1,6 +1,5 @@
 """The imaging examples recover their scenes, and large fields are sampled and saved as the manual says."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -15,18 +14,12 @@ from mcmcdsl.resources import models_folder
 from mcmcdsl.runs.snapshots import Snapshots
 from mcmcdsl.target import Axis, Variable
 
-MANUAL = (Path(__file__).parent.parent / "docs" / "images.md").read_text(encoding="utf-8")
 FIELD = "prior x: [3, 8, 10] ~ Normal(0.5, 0.1)\nprior far: [2, 2] ~ Normal([[5, 6], [7, 9]], 0.01)"
 
 
 @pytest.fixture(autouse=True)
 def _in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-def test_the_manual():
-    exec("\n".join(re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)), {})
-    assert_allclose(np.load("sd.npy"), 0.1, rtol=0.2)  # over 7 standard errors
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import re
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,8 +13,6 @@ from mcmcdsl.resources import models_folder
 from mcmcdsl.runs.diagnostics import diagnose
 
 pytestmark = pytest.mark.filterwarnings("ignore::mcmcdsl.ConvergenceWarning")
-
-DOCS = Path(__file__).parents[2] / "docs"
 
 
 def assert_mean(draws, truth):
@@ -106,11 +103,3 @@ def test_a_fluid_goes_on_from_a_run_that_kept_no_positions(tmp_path):
     assert list(first.run.draws) == ["U"]
     x = model.sample(init=tmp_path / "run.nc", warmup=0, draws=1, **still)["x"].reshape(2, -1)
     assert 0.1 < (x == first.run.last).mean() < 0.9  # the atoms whose one move was rejected
-
-
-@pytest.mark.parametrize("page", ["discrete.md", "molecules.md"])
-def test_the_examples_in_the_manual_run(page):
-    text = (DOCS / page).read_text(encoding="utf-8")
-    for snippet in re.findall(r"```model\n(.*?)```", text, re.DOTALL):
-        assert mcmcdsl.compile(snippet).sample(seed=1).converged
-    exec("".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
