@@ -15,12 +15,13 @@ import numpy as np
 from mcmcdsl.kernels.moves import Sweep
 from mcmcdsl.kernels.nuts import Nuts
 from mcmcdsl.kernels.state import Callee, Kernel
+from mcmcdsl.native.first_use import load_all
 from mcmcdsl.native.layout import address_of, invoke
 from mcmcdsl.native.precompiled import address
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.installed import find
 from mcmcdsl.runs.options import SampleOptions
-from mcmcdsl.runs.plan import load_kernels, make_plan
+from mcmcdsl.runs.plan import kernels_of, make_plan
 from mcmcdsl.runs.run import Run
 from mcmcdsl.runs.start import place_chains
 from mcmcdsl.runs.team import Team
@@ -54,7 +55,7 @@ def replay(target: CompiledTarget, run: Run, count: int) -> Replay:
     given.update(sampler=kernel, kernel=None, init=run.last[:1])
     options = SampleOptions(**given)
     plan, team = make_plan(target, options), Team(1)
-    load_kernels(target, plan)
+    load_all(kernels_of(target, plan))
     chain = Chain(target, plan, options, run.seed, len(run.last), team.stop)
     place_chains([chain], options)
     team.deadline = time.perf_counter() + _SECONDS
