@@ -1,22 +1,38 @@
 """Cell lists: which particles lie within a cut-off of each other, in time linear in their number.
 
 `geometry` holds the cut-off, then each axis's period, or 0 for an open axis, which is folded onto a
-period of its own. A list starts with its length, or with -1 if the caller should visit every particle.
+period of its own. A list may hold a few particles that are not close. It starts with its length, or with
+-1 if the caller should visit every particle.
+
+A cell is a chain of buckets. A bucket is a SIMD register of rows, then one for each of their coordinates,
+so that it is searched without a branch.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from mcmcdsl.native.precompiled import FloatPointer, WordPointer
+from mcmcdsl.native.layout import LANES, FloatPointer, IntPointer, below, broadcast, load
 
 FEWEST = 48  # with fewer particles, visiting them all is quicker
-GRID_HEADER = 16
-GRID_PER_PARTICLE = 11  # its cell, the next in that cell, up to 8 cells, and room to spare
 
-# The header: the cells along each axis, cells to a unit of length, periods and their inverses.
-_CELLS, _DENSITY, _PERIOD, _INVERSE, _LAST_ROW, _LAST_SITE, _USABLE = 0, 3, 6, 9, 12, 13, 14
-_MARGIN = 1 + 1e-9  # so that rounding never drops a pair that the model counts
+# `grid` holds the reach, and for each axis its period and its cells to a unit of length; then the buckets.
+_REACH, _PERIOD, _DENSITY, _BUCKETS = 0, 1, 4, LANES
+# `index` holds the cells along each axis, and how many of them a search spans (0 if there is no grid).
+# From `_LINKS`, it has each bucket's lanes in use, and the next bucket; after those, each row's place.
+_CELLS, _SPAN, _ALLOCATED, _LAST_ROW, _LAST_SITE, _LINKS = 0, 3, 4, 5, 6, 8
+
+_FULL = 2**LANES - 1
+_BITS = np.arange(_FULL + 1)[:, None] >> np.arange(LANES) & 1
+_SET_COUNTS = _BITS.sum(axis=1)
+_SET_LANES = np.argsort(-_BITS, axis=1, kind="stable").ravel().astype(np.float64)  # of each mask, in front
+_FREE_LANE = _BITS.argmin(axis=1)
+
+
+def grid_sizes(n: Any, d: int) -> tuple[Any, Any]:
+    """Of `grid` and `index`. There are n buckets: at most half of them start a cell."""
+    return _BUCKETS + n * LANES * (d + 1), _LINKS + 3 * n
 
 
 def pairs(
@@ -27,22 +43,21 @@ def pairs(
     geometry: FloatPointer,
     out: FloatPointer,
     grid: FloatPointer,
-    blas: WordPointer,
+    index: IntPointer,
 ) -> None:
-    """Lists each close pair once, the later row first."""
-    out[0] = -1
-    _build(n, d, x, geometry, grid)
-    limit, count = (geometry[0] * _MARGIN) ** 2, 0
-    for i in range(n if grid[_USABLE] else 0):
-        if count + n + 1 > room:
+    """Lists each close pair once: the later rows, and from `out[room + 1]` the earlier."""
+    out[0], count = -1, 0
+    _lay_out(n, d, geometry, grid, index)
+    for i in range(n):
+        if not index[_SPAN] or count + i + LANES > room or not _is_finite(d, x[i * d :]):
             return
-        around = out[1 + room + count :]  # it is thinned out in place
-        for k in range(_around(n, d, x[i * d :], grid, around)):
-            j = int(around[k])
-            out[1 + count], out[1 + room + count] = i + 1, j + 1
-            count += (j < i) & (not _square(d, x[i * d :], x[j * d :], grid) > limit)
-    if grid[_USABLE]:
-        out[0] = count
+        later, earlier = out[1 + count :], out[1 + room + count :]
+        found = _search(d, x[i * d :], grid, index, earlier)
+        for k in range(found):
+            later[k], earlier[k] = i + 1, grid[int(earlier[k])]
+        count += found
+        _insert(n, d, i, x[i * d :], grid, index)
+    out[0] = count if n else -1
 
 
 def neighbours(
@@ -55,122 +70,159 @@ def neighbours(
     geometry: FloatPointer,
     out: FloatPointer,
     grid: FloatPointer,
-    blas: WordPointer,
+    index: IntPointer,
 ) -> None:
-    """Lists the earlier rows that are close to where `x` has a row; and from `out[n + 1]`, the later ones.
+    """Lists the other rows that are close to where `x` has a row. Within a sweep, only that row may move."""
+    if not site or site != index[_LAST_SITE]:
+        _take_out(n, d, site, row - 1, present, geometry, grid, index)
+    point = x[(row - 1) * d :]
+    out[0] = count = _search(d, point, grid, index, out[1:]) if index[_SPAN] and _is_finite(d, point) else -1
+    for k in range(1, count + 1):
+        out[k] = grid[int(out[k])]
 
-    Within a sweep, only that row may move.
-    """
-    if site and 0 <= site - grid[_LAST_SITE] <= 1:
-        if grid[_USABLE]:
-            _relocate(n, d, present, int(grid[_LAST_ROW]), grid)
+
+def _take_out(
+    n: int, d: int, site: int, i: int, x: FloatPointer, geometry: FloatPointer, grid: FloatPointer,
+    index: IntPointer,
+) -> None:  # fmt: skip
+    """Leaves every row but this one in the grid. A sweep starts afresh, so that no history shows in it."""
+    if site and site == index[_LAST_SITE] + 1 and index[_ALLOCATED] < n:
+        first = last = int(index[_LAST_ROW])
     else:
-        _build(n, d, present, geometry, grid)
-    grid[_LAST_SITE], grid[_LAST_ROW] = site, row - 1
-    if not grid[_USABLE]:
-        out[0] = out[n + 1] = -1
+        _lay_out(n, d, geometry, grid, index)
+        first, last = 0, n - 1
+    index[_LAST_SITE], index[_LAST_ROW] = site, i
+    for j in range(first, last + 1):
+        if not index[_SPAN] or not _is_finite(d, x[j * d :]):
+            index[_SPAN] = 0
+            return
+        _insert(n, d, j, x[j * d :], grid, index)
+    place = int(index[_LINKS + 2 * n + i])
+    used = _LINKS + 2 * (place // LANES)
+    index[used] = int(index[used]) ^ 1 << place % LANES
+
+
+def _lay_out(n: int, d: int, geometry: FloatPointer, grid: FloatPointer, index: IntPointer) -> None:
+    """An empty grid, of cells twice as wide as the reach if a bucket would still hold most cells."""
+    reach = geometry[0] * (1 + 1e-6)  # so that rounding never drops a pair that the model counts
+    for axis in range(d):
+        reach += 1e-12 * abs(geometry[1 + axis])
+    index[_SPAN] = index[_ALLOCATED] = 0
+    if n < FEWEST or not 0 < reach < 1e100:
         return
-    point, around, later = x[(row - 1) * d :], out[2 * n + 2 :], out[n + 1 :]
-    limit, below, above = (geometry[0] * _MARGIN) ** 2, 0, 0
-    for k in range(_around(n, d, point, grid, around)):
-        j = int(around[k]) + 1
-        close = not _square(d, point, present[(j - 1) * d :], grid) > limit
-        out[below + 1] = later[above + 1] = j
-        below += close & (j < row)
-        above += close & (j > row)
-    out[0], later[0] = below, above
+    grid[_REACH], folded = reach, reach * (2 * math.floor((n / 2) ** (1 / d)) + 0.5)
+    for axis in range(d):
+        grid[_PERIOD + axis] = abs(geometry[1 + axis]) if geometry[1 + axis] else folded
+    crowded = _divide(n, d, 2, grid, index) < n / 5
+    span = 2 + (crowded & (_divide(n, d, 3, grid, index) > 0))
+    cells = _divide(n, d, span, grid, index)
+    index[_SPAN], index[_ALLOCATED] = span if cells else 0, cells
+    for k in range(2 * cells):
+        index[_LINKS + k] = 0
 
 
-def _build(n: int, d: int, x: FloatPointer, geometry: FloatPointer, grid: FloatPointer) -> None:
-    reach, most = geometry[0] * _MARGIN, math.floor((8.0 * n) ** (1 / d) / _MARGIN)
-    usable = n >= FEWEST and 0 < reach < math.inf
+def _divide(n: int, d: int, span: int, grid: FloatPointer, index: IntPointer) -> int:
+    """Into at most n / 2 cells, so many of which span a search. It returns how many, or 0 if too few fit."""
+    total, width = 1.0, 2 * grid[_REACH] / (span - 1)
     for axis in range(3):
-        period = abs(geometry[1 + axis]) if axis < d else 0.0
-        cells = min(most, period // reach) if period and usable else most
-        usable = usable and (axis >= d or cells >= 3) and period < math.inf
-        grid[_CELLS + axis] = cells if axis < d else 1
-        grid[_DENSITY + axis] = cells / period if period else 1 / reach
-        grid[_PERIOD + axis], grid[_INVERSE + axis] = period, 1 / period if period else 0.0
-    grid[_USABLE] = usable and grid[_CELLS] * grid[_CELLS + 1] * grid[_CELLS + 2] > 2 * 3**d
-    if grid[_USABLE]:
-        cell_of, following = grid[GRID_HEADER:], grid[GRID_HEADER + n + 1 :]
-        first, cell_of[n] = following[n:], -1  # what follows no row is no row
-        for cell in range(int(grid[_CELLS] * grid[_CELLS + 1] * grid[_CELLS + 2])):
-            first[cell] = -1
-        for i in range(n):
-            cell = _cell(d, x[i * d :], grid)
-            cell_of[i], following[i], first[cell] = cell, first[cell], i
+        index[_CELLS + axis] = int(min(grid[_PERIOD + axis] / width, n / 2)) if axis < d else 1
+        total *= index[_CELLS + axis]
+    while total > n / 2:
+        longest = _CELLS
+        for axis in range(d):
+            longest = _CELLS + axis if index[_CELLS + axis] > index[longest] else longest
+        index[longest] -= 1 + index[longest] // 8
+        total = float(index[_CELLS]) * index[_CELLS + 1] * index[_CELLS + 2]
+    for axis in range(d):
+        grid[_DENSITY + axis] = index[_CELLS + axis] / grid[_PERIOD + axis]
+        total *= index[_CELLS + axis] >= span
+    return int(total)
 
 
-def _relocate(n: int, d: int, x: FloatPointer, i: int, grid: FloatPointer) -> None:
-    cell_of, following = grid[GRID_HEADER:], grid[GRID_HEADER + n + 1 :]
-    first = following[n:]
-    cell = _cell(d, x[i * d :], grid)
-    if cell != cell_of[i]:
-        link = n + int(cell_of[i])  # `first` follows on from `following`
-        while following[link] != i:
-            link = int(following[link])
-        following[link] = following[i]
-        cell_of[i], following[i], first[cell] = cell, first[cell], i
+def _is_finite(d: int, point: FloatPointer) -> bool:
+    return bool(abs(point[0] + point[d // 2] + point[d - 1]) < math.inf)
 
 
-def _along(axis: int, coordinate: float, grid: FloatPointer) -> int:
-    cells, position = grid[_CELLS + axis], coordinate * grid[_DENSITY + axis]
-    if not 0 <= position < cells:
-        position %= cells
-    return int(position) if 0 <= position < cells else 0
+def _folded(coordinate: float, period: float) -> float:
+    if 0 <= coordinate < period:
+        return coordinate
+    if abs(coordinate) < 1000 * period:
+        return float(coordinate - period * np.floor(coordinate / period))
+    return coordinate % period
 
 
-def _cell(d: int, point: FloatPointer, grid: FloatPointer) -> int:
-    cell = 0
-    for axis in range(d - 1, -1, -1):
-        cell = cell * int(grid[_CELLS + axis]) + _along(axis, point[axis], grid)
-    return cell
-
-
-def _beside(cell: int, cells: int) -> int:
-    return cell + cells if cell < 0 else cell - cells if cell >= cells else cell
-
-
-def _around(n: int, d: int, point: FloatPointer, grid: FloatPointer, out: FloatPointer) -> int:
-    """Writes the rows, from 0, in the cells around a point; and one more number after them."""
-    after, first = grid[GRID_HEADER + n :], grid[GRID_HEADER + 2 * n + 1 :]
-    wide, tall, deep = int(grid[_CELLS]), int(grid[_CELLS + 1]), int(grid[_CELLS + 2])
-    a = _along(0, point[0], grid)
-    b = _along(1, point[1], grid) if d > 1 else 0
-    c = _along(2, point[2], grid) if d > 2 else 0
-    left, right, count = _beside(a - 1, wide), _beside(a + 1, wide), 0
-    for layer in range(c - (d > 2), c + (d > 2) + 1):
-        for line in range(b - (d > 1), b + (d > 1) + 1):
-            cells = first[(_beside(layer, deep) * tall + _beside(line, tall)) * wide :]
-            count = _append(cells[left], after, out, count)
-            count = _append(cells[a], after, out, count)
-            count = _append(cells[right], after, out, count)
-    return count
-
-
-def _append(row: float, after: FloatPointer, out: FloatPointer, count: int) -> int:
-    """Adds a cell's rows. The first two take no branch, as how many there are cannot be predicted."""
-    for _ in range(2):
-        out[count] = row
-        count += row >= 0
-        row = after[int(row) + 1]
-    while row >= 0:
-        out[count] = row
-        count += 1
-        row = after[int(row) + 1]
-    return count
-
-
-def _square(d: int, a: FloatPointer, b: FloatPointer, grid: FloatPointer) -> float:
-    total = _gap(0, a, b, grid) ** 2
+def _insert(n: int, d: int, i: int, point: FloatPointer, grid: FloatPointer, index: IntPointer) -> None:
+    x, y, z = _folded(point[0], grid[_PERIOD]), 0.0, 0.0
+    bucket, links = _cell_along(0, x, grid, index), index[_LINKS:]
     if d > 1:
-        total += _gap(1, a, b, grid) ** 2
+        y = _folded(point[1], grid[_PERIOD + 1])
+        bucket += int(index[_CELLS]) * _cell_along(1, y, grid, index)
     if d > 2:
-        total += _gap(2, a, b, grid) ** 2
-    return total
+        z = _folded(point[2], grid[_PERIOD + 2])
+        bucket += int(index[_CELLS] * index[_CELLS + 1]) * _cell_along(2, z, grid, index)
+    while links[2 * bucket] == _FULL:
+        if not links[2 * bucket + 1]:
+            fresh = links[2 * bucket + 1] = int(index[_ALLOCATED])
+            index[_ALLOCATED] = fresh + 1
+            links[2 * fresh] = links[2 * fresh + 1] = 0
+        bucket = int(links[2 * bucket + 1])
+    used = int(links[2 * bucket])
+    lane = int(_FREE_LANE[used])
+    links[2 * bucket], links[2 * n + i] = used | 1 << lane, bucket * LANES + lane
+    entry = grid[_BUCKETS + bucket * LANES * (d + 1) + lane :]
+    # With fewer axes, the later stores overwrite the earlier.
+    entry[d * LANES] = z
+    entry[min(d, 2) * LANES] = y
+    entry[0], entry[LANES] = i + 1, x
 
 
-def _gap(axis: int, a: FloatPointer, b: FloatPointer, grid: FloatPointer) -> float:
-    gap = a[axis] - b[axis]
-    return float(gap - grid[_PERIOD + axis] * np.rint(gap * grid[_INVERSE + axis]))
+def _cell_along(axis: int, coordinate: float, grid: FloatPointer, index: IntPointer) -> int:
+    return min(int(coordinate * grid[_DENSITY + axis]), int(index[_CELLS + axis]) - 1)
+
+
+def _search(d: int, point: FloatPointer, grid: FloatPointer, index: IntPointer, out: FloatPointer) -> int:
+    """Writes where in `grid` the rows near a point are, and up to `LANES` more numbers after them."""
+    span, reach, links = int(index[_SPAN]), grid[_REACH], index[_LINKS:]
+    wide, tall, deep = int(index[_CELLS]), int(index[_CELLS + 1]), int(index[_CELLS + 2])
+    width, height, depth = grid[_PERIOD], grid[_PERIOD + 1], grid[_PERIOD + 2]
+    x, left = _start(0, point, grid)
+    y, bottom = _start(1, point, grid) if d > 1 else (0.0, 0)
+    z, front = _start(2, point, grid) if d > 2 else (0.0, 0)
+    limit, count = broadcast(reach * reach), 0
+    for c in range(front, front + (span if d > 2 else 1)):
+        layer, near_z = _image(c, deep, z, depth)
+        for b in range(bottom, bottom + (span if d > 1 else 1)):
+            line, near_y = _image(b, tall, y, height)
+            for a in range(left, left + span):
+                bucket, near_x = _image(a, wide, x, width)
+                bucket += (layer * tall + line) * wide
+                while True:
+                    start = _BUCKETS + bucket * LANES * (d + 1)
+                    gap = load(grid[start + LANES :]) - broadcast(near_x)
+                    square = gap * gap
+                    if d > 1:
+                        gap = load(grid[start + 2 * LANES :]) - broadcast(near_y)
+                        square = square + gap * gap
+                    if d > 2:
+                        gap = load(grid[start + 3 * LANES :]) - broadcast(near_z)
+                        square = square + gap * gap
+                    close = below(square, limit) & int(links[2 * bucket])
+                    for lane in range(LANES):
+                        out[count + lane] = start + _SET_LANES[close * LANES + lane]
+                    count += int(_SET_COUNTS[close])
+                    bucket = int(links[2 * bucket + 1])
+                    if not bucket:
+                        break
+    return count
+
+
+def _start(axis: int, point: FloatPointer, grid: FloatPointer) -> tuple[float, int]:
+    """The folded coordinate, and the first cell within its reach, which may lie before the grid."""
+    coordinate = _folded(point[axis], grid[_PERIOD + axis])
+    return coordinate, int((coordinate - grid[_REACH]) * grid[_DENSITY + axis] + 2) - 2
+
+
+def _image(cell: int, cells: int, coordinate: float, period: float) -> tuple[int, float]:
+    """The cell of the grid that one beyond it stands for, and the coordinate as seen from there."""
+    turns = (cell >= cells) - (cell < 0)
+    return cell - turns * cells, coordinate - turns * period

@@ -143,6 +143,11 @@ def _emit_total(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return builder.extract_element(values, cgutils.int32_t(0))
 
 
+def _emit_below(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    bits = builder.bitcast(builder.fcmp_ordered("<", *arguments), ir.IntType(LANES))
+    return builder.zext(bits, ir.IntType(64))
+
+
 def _declare_arithmetic(operation: Any, instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return getattr(builder, instruction)(*arguments, flags=["contract"])
@@ -164,6 +169,7 @@ declare(layout.load, _emit_load)
 declare(layout.store, _emit_store)
 declare(layout.broadcast, _emit_broadcast)
 declare(layout.total, _emit_total)
+declare(layout.below, _emit_below)
 _declare_arithmetic(operator.add, "fadd")
 _declare_arithmetic(operator.sub, "fsub")
 _declare_arithmetic(operator.mul, "fmul")

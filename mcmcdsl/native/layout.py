@@ -112,4 +112,9 @@ def total(values: Lanes) -> float:
     return float(values.sum())
 
 
-INTRINSICS = (call, call_blas, invoke, lanes, load, store, broadcast, total)
+def below(values: Lanes, limits: Lanes) -> int:
+    """Bit k says whether lane k is below its limit."""
+    return int(np.packbits(values < limits, bitorder="little")[0])
+
+
+INTRINSICS = (call, call_blas, invoke, lanes, load, store, broadcast, total, below)

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import permutations
 
 import sympy
 from sympy import Expr
 
 from mcmcdsl.native import cells
+from mcmcdsl.native.layout import LANES
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Read, Select, Sum
 from mcmcdsl.symbolic.procedure import FIRST, SECOND, SITE, Procedure
 from mcmcdsl.symbolic.ranges import never_negative
 from mcmcdsl.symbolic.statements import Call, Define, Primitive, Statement, arrays_written, ranges_of, walk
-from mcmcdsl.symbolic.trees import bottom_up, facts, substitute, varies
+from mcmcdsl.symbolic.symmetry import unoriented
+from mcmcdsl.symbolic.trees import bottom_up, facts, linear, substitute, varies
 
 _PAIRS_EACH = 128  # the room for a particle's pairs; past it, all pairs are visited
 
@@ -115,13 +118,16 @@ class _Lister:
         self.setup: list[Statement] = []
         self.calls: list[Statement] = []
         self._lists: dict[_Reach, Array] = {}
-        self._grids: dict[tuple[object, ...], Array] = {}
+        self._sides: dict[Expr, tuple[Sum, Array]] = {}  # each sum around a site, as written, and its list
+        self._grids: dict[tuple[object, ...], tuple[Read, ...]] = {}
 
     def take_calls(self) -> list[Statement]:
         calls, self.calls = self.calls, []
         return calls
 
     def narrowed(self, total: Expr) -> Expr:
+        if total.is_Add:
+            return self._with_sides_joined(total)
         if not isinstance(total, Sum):
             return total
         if facts(total).indices == {SITE}:
@@ -144,15 +150,15 @@ class _Lister:
         if reach is None or reach.rows != {i, j} or varies(sum((*inner, *outer))):
             return total
         x, count = reach.array, reach.array.shape[0]
-        room = (_PAIRS_EACH + 1) * count
+        room = (_PAIRS_EACH + 1) * count + LANES
         listed = Array("pairs", (2 * room + 1,), varying=True, integer=True)
         inputs = (x.at(*[1] * len(x.shape)), self._geometry(reach))
         self.calls.append(
             Call(
-                Primitive(cells.pairs),
+                Primitive(cells.pairs, blas=False),
                 (count, ONE * len(reach.periods), room),
                 inputs,
-                (listed.at(1), _grid(count).at(1)),
+                (listed.at(1), *_grid(reach)),
             )
         )
 
@@ -182,29 +188,40 @@ class _Lister:
             return total
         key = replace(reach, rows=frozenset([row]))
         if key not in self._lists:
-            listed = self._lists[key] = Array("neighbours", (3 * count + 3,), varying=True, integer=True)
-            grid = self._grids.setdefault((offset, row, reach.periods, reach.radius), _grid(count))
+            listed = self._lists[key] = Array("neighbours", (count + 1 + LANES,), varying=True, integer=True)
+            grid = self._grids.setdefault((offset, row, reach.periods, reach.radius), _grid(reach))
             present = FIRST.window(x.label, x.shape, offset)
             inputs = (*(each.at(*[1] * len(x.shape)) for each in (present, x)), self._geometry(reach))
             sizes = (count, ONE * len(reach.periods), SITE, row)
-            self.calls.append(Call(Primitive(cells.neighbours), sizes, inputs, (listed.at(1), grid.at(1))))
+            search = Primitive(cells.neighbours, blas=False)
+            self.calls.append(Call(search, sizes, inputs, (listed.at(1), *grid)))
         listed = self._lists[key]
         term = Select(_within(j, first, last), body, 0)
-
-        def side(start: Expr, low: Expr, high: Expr) -> Expr:
-            """Over the listed rows, which lie from `low` to `high`."""
-            if never_negative(first - high - 1, {}) or never_negative(low - last - 1, {}):
-                return ZERO
-            return Sum.over(listed.at(start), lambda m: substitute(term, {j: listed.at(start + m)}))
-
         apart = never_negative(first - row - 1, {}) or never_negative(row - last - 1, {})
-        close = side(ONE, ONE, row - 1) + side(count + 2, row + 1, count)
-        close += ZERO if apart else substitute(term, {j: row})
-        return Select(f.Less(listed.at(1), 0), total, close)
+        narrowed = _over_list(listed, term, j, total, ZERO if apart else substitute(term, {j: row}))
+        if (first == 1 and linear(row - last) == 1) or (last == count and linear(first - row) == 1):
+            self._sides[narrowed] = total, listed
+        return narrowed
+
+    def _with_sides_joined(self, total: Expr) -> Expr:
+        """One pass over a list serves the earlier rows and the later, if a pair's order does not matter."""
+        for a, b in permutations([each for each in total.args if each in self._sides], 2):
+            (before, listed), (after, other) = self._sides[a], self._sides[b]
+            body, j, first, _ = before.args
+            alike = unoriented(body) == unoriented(substitute(after.args[0], {after.args[1]: j}))
+            if alike and listed is other and first == 1 and after.args[2] != 1:
+                rest = self._with_sides_joined(
+                    sympy.Add(*(each for each in total.args if each not in (a, b)))
+                )
+                return rest + _over_list(listed, body, j, before + after, ZERO)
+        return total
 
 
-def _grid(count: Expr) -> Array:
-    array: Array = Array(
-        "grid", (cells.GRID_HEADER + cells.GRID_PER_PARTICLE * count,), varying=True, integer=True
-    )
-    return array
+def _over_list(listed: Array, term: Expr, j: Expr, unlisted: Expr, own: Expr) -> Expr:
+    close = Sum.over(listed.at(1), lambda m: substitute(term, {j: listed.at(m + 1)}))
+    return Select(f.Less(listed.at(1), 0), unlisted, close + own)
+
+
+def _grid(reach: _Reach) -> tuple[Read, ...]:
+    sizes = cells.grid_sizes(reach.array.shape[0], len(reach.periods))
+    return tuple(Array("grid", (size,), varying=True).at(1) for size in sizes)

@@ -12,6 +12,7 @@ from mcmcdsl.rewrites.inline import inline, prune
 from mcmcdsl.rewrites.interchange import interchange
 from mcmcdsl.rewrites.repeats import merge_repeats
 from mcmcdsl.rewrites.stable import stabilise
+from mcmcdsl.rewrites.stops import count_stops
 from mcmcdsl.rewrites.sums import split_sums
 from mcmcdsl.rewrites.tabulate import tabulate
 from mcmcdsl.rewrites.unroll import unroll
@@ -32,6 +33,7 @@ ALL: tuple[Rewrite, ...] = (
     reduce_gaussian,
     merge_repeats,
     drop_copies,
+    count_stops,
     peel_borders,
     tabulate,
     prune,

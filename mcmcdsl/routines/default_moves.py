@@ -12,7 +12,7 @@ from mcmcdsl.routines.readings import own_window, spot_of
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Interval, Periodic, ValueSet
 from mcmcdsl.symbolic.laws.noise import NORMAL, UNIFORM
-from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Index, Largest, Select, Sum
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Index, Sum
 from mcmcdsl.symbolic.procedure import FIRST, POSITIONS, SECOND, SITE, STEPS, Procedure
 from mcmcdsl.symbolic.program import Parameter, Prior, Program
 from mcmcdsl.symbolic.statements import Define, Loop, Statement, leaves
@@ -38,6 +38,28 @@ def can_walk_in_place(program: Program, parameter: Parameter) -> bool:
     return plain and bool(parameter.array.shape) and all(spot_of(each).domain == domain for each in priors)
 
 
+def _larger(a: Expr, b: Expr) -> Expr:
+    """In one instruction. It is b if a is NaN."""
+    return f.Blend(f.Less(b, a), a, b)
+
+
+def _choose(log_weights: Array, uniform: Expr) -> tuple[list[Statement], Expr]:
+    """The position that a uniform number picks, after the statements."""
+    (count,), j = log_weights.shape, Index("j")
+    top, shares, running = (
+        Array(label, (count + 1,), varying=True) for label in ("top", "shares", "running")
+    )
+    passes = [
+        Define(top.at(j + 1), _larger(log_weights.at(j), top.at(j))),
+        Define(shares.at(j), f.Exp(log_weights.at(j) - top.at(count + 1))),
+        Define(running.at(j + 1), running.at(j) + shares.at(j)),
+    ]
+    starts = [Define(top.at(1), -INF), Define(running.at(1), ZERO)]
+    threshold = uniform * running.at(count + 1)
+    position = 1 + Sum.over(count - 1, lambda m: f.Less(running.at(m + 1), threshold))
+    return [*starts, *(Loop([each], j, ONE, count) for each in passes)], position
+
+
 class DefaultMove:
     """Site k moves the element whose position in the parameter is `POSITIONS[k + 1]`."""
 
@@ -58,22 +80,18 @@ class DefaultMove:
                 return f.pick(position, domain.values)
             return f.Ceil(parameter.array.bounds[0]) + position - 1
 
-        weight = Define(weights.at(k), Select(f.IsNan(near.value), -INF, near.value))
-        body: list[Statement] = [Loop([Define(self.key.at(), value(k)), *near.body, weight], k, ONE, count)]
+        # The draw comes first, so that it need not wait for the weights.
+        noise = Array("noise", (), varying=True).at()
+        weight = Define(weights.at(k), _larger(near.value, -INF))
+        body: list[Statement] = [
+            Define(noise, _LOGISTIC.fresh() if count == 2 else UNIFORM.fresh()),
+            Loop([Define(self.key.at(), value(k)), *near.body, weight], k, ONE, count),
+        ]
         if count == 2:
-            # The draw is compared with the odds, so that its log need not wait for them.
-            second = f.Less(_LOGISTIC.fresh(), weights.at(2) - weights.at(1))
-            drawn = f.Blend(second, value(2 * ONE), value(ONE))
+            drawn = f.Blend(f.Less(noise, weights.at(2) - weights.at(1)), value(2 * ONE), value(ONE))
         else:
-            running, j = Array("running", (count,), varying=True), Index("j")
-            share = f.Exp(weights.at(j) - Largest.over(count, weights.at))
-            body.append(
-                Loop(
-                    [Define(running.at(j), Select(f.Less(1, j), running.at(j - 1), 0) + share)], j, ONE, count
-                )
-            )
-            threshold = UNIFORM.fresh() * running.at(count)
-            drawn = value(1 + Sum.over(count - 1, lambda m: f.Less(running.at(m), threshold)))
+            choosing, choice = _choose(weights, noise)
+            body, drawn = [*body, *choosing], value(choice)
         body += [Define(self.key.at(), drawn), *listing_one(parameter.own_offset + self.key.position)]
         return Procedure(body, setup=near.setup)
 

@@ -15,6 +15,7 @@ from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Index, Read, Reduction, Select, Sum, flat_position
 from mcmcdsl.symbolic.procedure import FIRST
 from mcmcdsl.symbolic.statements import Accumulate, Ask, Define, Frames, Loop, Statement, When, nested
+from mcmcdsl.symbolic.symmetry import unoriented
 from mcmcdsl.symbolic.trees import facts, is_integral, nodes, rebuilt, substitute, varies
 
 Entry = Callable[[Sequence[Expr]], list[Statement]]  # adds a row to a list: an element's position, and more
@@ -82,15 +83,16 @@ def _may_skip_reads(node: Expr) -> bool:
 def _by_read(frames: Frames, body: Expr, key: Key, setup: list[Statement]) -> Expr:
     """For passes that read the key just once. The rest of such a pass is the same in the present state,
     so it is read there: then the field of a spin's neighbours is summed once for all its values."""
-    alike: dict[Expr, list[Sequence[Expr]]] = {}
+    alike: dict[Expr, tuple[Expr, list[Sequence[Expr]]]] = {}
     for term in _terms(body):
         reads = _reads(term, key.array)
         for position in dict.fromkeys(map(key.position_of, reads)):
             rest = len(key.indices)
             own = {each: key.at(*each.indices[rest:]) for each in reads if key.position_of(each) == position}
             columns = _Columns({frame.index for frame in frames if isinstance(frame, Loop)}, FIRST)
-            alike.setdefault(columns.looked_up(substitute(term, own)), []).append([position, *columns.found])
-    return sympy.Add(*(_field(frames, form, rows, key, setup) for form, rows in alike.items()))
+            form = columns.looked_up(substitute(term, own))
+            alike.setdefault(unoriented(form), (form, []))[1].append([position, *columns.found])
+    return sympy.Add(*(_field(frames, form, rows, key, setup) for form, rows in alike.values()))
 
 
 def _field(frames: Frames, form: Expr, rows: list[Sequence[Expr]], key: Key, setup: list[Statement]) -> Expr:
@@ -103,15 +105,20 @@ def _field(frames: Frames, form: Expr, rows: list[Sequence[Expr]], key: Key, set
 
 
 def _terms(body: Expr) -> list[Expr]:
-    """With a short sum of whole numbers multiplied out, so that each term reads fewer of them."""
+    """With sums multiplied out, so that each term reads fewer elements; but not where digits could cancel."""
     terms = []
     for term in sympy.Add.make_args(body):
         sums = [each for each in sympy.Mul.make_args(term) if each.is_Add and varies(each)]
-        if len(sums) == 1 and is_integral(sums[0]):
-            terms += [term / sums[0] * each for each in sums[0].args]
+        if len(sums) == 1 and (is_integral(sums[0]) or _only_scales(term / sums[0], sums[0])):
+            terms += [part for each in sums[0].args for part in _terms(term / sums[0] * each)]
         else:
             terms.append(term)
     return terms
+
+
+def _only_scales(factor: Expr, total: Expr) -> bool:
+    """Whether it is a fixed multiple of a sum that is no plain difference, such as one of cosines."""
+    return not varies(factor) and not any(isinstance(each.as_coeff_Mul()[1], Read) for each in total.args)
 
 
 def _is_steady(factor: Expr) -> bool:

@@ -11,13 +11,26 @@ from mcmcdsl.rewrites.stable import stabilise
 from mcmcdsl.rewrites.unroll import unroll
 from mcmcdsl.routines.incidence import Key, listed
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import INF, Array, Index, Read, Select, Sum
+from mcmcdsl.symbolic.nodes import INF, ONE, Array, Index, Read, Select, Sum
 from mcmcdsl.symbolic.procedure import Procedure
-from mcmcdsl.symbolic.ranges import never_negative
+from mcmcdsl.symbolic.ranges import Ranges, never_negative
 from mcmcdsl.symbolic.signs import is_non_negative
-from mcmcdsl.symbolic.statements import Call, Define, Frames, Loop, Statement, When, keep, leaves, ranges_of
+from mcmcdsl.symbolic.statements import (
+    Call,
+    Define,
+    Frames,
+    Loop,
+    Statement,
+    When,
+    keep,
+    leaves,
+    ranges_of,
+)
 from mcmcdsl.symbolic.terms import summed_over
 from mcmcdsl.symbolic.trees import facts, linear, nodes, substitute, varies
+
+# For a key's indexes. They are older than any loop's, so that proofs take them for outer ones.
+_NAMES = tuple(Index("own") for _ in range(4))
 
 
 @dataclass
@@ -99,8 +112,11 @@ def _as_sum_of_clashes(expr: Expr) -> Expr | None:
 
 def _touched(frames: Frames, body: Expr, keys: Sequence[Key], setup: list[Statement]) -> Expr | None:
     """The sum over those passes that read a key's elements, or None if they cannot be told apart."""
+    # A lone key's indexes go by names whose ranges are known, which spares the tests that cannot fail.
+    names = _NAMES[: len(keys[0].indices)] if len(keys) == 1 and len(keys[0].indices) <= len(_NAMES) else ()
+    known = {name: (ONE, size) for name, size in zip(names, keys[0].array.shape, strict=False)}
     patterns = list(dict.fromkeys(
-        (node.indices[: len(key.indices)], key.indices)
+        (node.indices[: len(key.indices)], names or key.indices)
         for node in nodes(body) if isinstance(node, Read)
         for key in keys if node.array is key.array
     ))  # fmt: skip
@@ -110,9 +126,8 @@ def _touched(frames: Frames, body: Expr, keys: Sequence[Key], setup: list[Statem
     if None in solutions:
         return listed(frames, body, keys[0], setup) if len(keys) == 1 else None
     matches = [[f.Equal(a, b) for a, b in zip(read, key, strict=True)] for read, key in patterns]
-    return sympy.Add(
-        *(_narrowed(frames, body, *solution, matches[:k]) for k, solution in enumerate(solutions) if solution)
-    )
+    parts = [_narrowed(frames, body, *each, matches[:k], known) for k, each in enumerate(solutions) if each]
+    return substitute(sympy.Add(*parts), dict(zip(names, keys[0].indices, strict=False)))
 
 
 def _solve(
@@ -136,7 +151,12 @@ def _solve(
 
 
 def _narrowed(
-    frames: Frames, body: Expr, values: dict[Expr, Expr], conditions: list[Expr], counted: list[list[Expr]]
+    frames: Frames,
+    body: Expr,
+    values: dict[Expr, Expr],
+    conditions: list[Expr],
+    counted: list[list[Expr]],
+    known: Ranges,
 ) -> Expr:
     """With the solved loops gone, and without the passes that an earlier read has `counted`."""
 
@@ -150,8 +170,9 @@ def _narrowed(
             kept.append(frame.mapped(fixed))
         elif isinstance(frame, Loop):
             for slack in (frame.index - frame.first, frame.last - frame.index):
-                _require(kept, linear(fixed(slack)))
-    ranges = ranges_of(kept)
+                _require(kept, linear(fixed(slack)), known)
+    ranges = {**known, **ranges_of(kept)}
+    kept = [each for each in kept if not _only_skips_an_empty_loop(each, ranges_of(kept))]
     for equalities in counted:
         gaps = [linear(fixed(each.args[0] - each.args[1])) for each in equalities if each != 1 and each != 0]
         if 0 not in equalities and not any(
@@ -161,19 +182,29 @@ def _narrowed(
     return summed_over(tuple(kept), Select(f.all_of(*fresh), fixed(body), 0))
 
 
-def _require(frames: list[Loop | When], slack: Expr) -> None:
+def _only_skips_an_empty_loop(frame: Loop | When, loops: Ranges) -> bool:
+    if not (isinstance(frame, When) and isinstance(frame.condition, f.LessEqual)):
+        return False
+    slack = frame.condition.args[1] - frame.condition.args[0]
+    return any(never_negative(slack - (last - first), {}) for first, last in loops.values())
+
+
+def _require(frames: list[Loop | When], slack: Expr, known: Ranges) -> None:
     """That `slack` is not negative: as an end of the loop whose index it holds, if it can be."""
-    if never_negative(slack, ranges_of(frames)):
+    if never_negative(slack, {**known, **ranges_of(frames)}):
         return
     holding = [
         k for k, each in enumerate(frames) if isinstance(each, Loop) and each.index in facts(slack).indices
     ]
     if holding and isinstance(loop := frames[holding[-1]], Loop):
         if loop.index not in facts(rest := linear(slack - loop.index)).indices:
-            frames[holding[-1]] = replace(loop, first=f.Max(loop.first, linear(-rest)))
+            first = linear(-rest)
+            first = first if never_negative(first - loop.first, known) else f.Max(loop.first, first)
+            frames[holding[-1]] = replace(loop, first=first)
             return
-        if loop.index not in facts(rest := linear(slack + loop.index)).indices:
-            frames[holding[-1]] = replace(loop, last=f.Min(loop.last, rest))
+        if loop.index not in facts(last := linear(slack + loop.index)).indices:
+            last = last if never_negative(loop.last - last, known) else f.Min(loop.last, last)
+            frames[holding[-1]] = replace(loop, last=last)
             return
     position = len(frames)
     while isinstance(frames[position - 1], Loop) and position - 1 not in holding:

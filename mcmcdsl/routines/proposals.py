@@ -32,6 +32,7 @@ from mcmcdsl.symbolic.statements import (
     nested,
     with_own_arrays,
 )
+from mcmcdsl.symbolic.symmetry import unoriented_node
 from mcmcdsl.symbolic.terms import summed_over, total, without_terms
 from mcmcdsl.symbolic.trees import bottom_up, conjuncts, facts, linear, substitute
 
@@ -43,15 +44,16 @@ class ProposalMove:
         self.name = name
         self.loops = [frame for frame in proposal.frames if isinstance(frame, Loop)]
         self.count = Array("sites", (), integer=True)
-        self.sites = Array("sites", (self.count.at(), ONE * len(self.loops)), integer=True)
-        self.values = {loop.index: self.sites.at(SITE + 1, k + 1) for k, loop in enumerate(self.loops)}
-        program.keys |= {self.count: f"{name} count", self.sites: f"{name} sites"}
+        self.sites = {loop.index: _values_at_sites(loop, self.count.at()) for loop in self.loops}
+        self.values = {index: array.at(SITE + 1) for index, array in self.sites.items()}
+        program.keys[self.count] = f"{name} count"
+        program.keys |= {array: f"{name} sites {k}" for k, array in enumerate(self.sites.values())}
 
     def preparation(self) -> list[Statement]:
         """Lists the values that the indexes take at each site."""
         count = summed_over(self.proposal.frames, ONE)
         row = Array("row", (), integer=True).at()
-        entries = [Define(self.sites.at(row, k + 1), loop.index) for k, loop in enumerate(self.loops)]
+        entries = [Define(array.at(row), index) for index, array in self.sites.items()]
         listing = nested(self.proposal.frames, Accumulate(row, ONE), *entries)
         return [
             Define(self.count.at(), count),
@@ -148,6 +150,15 @@ class ProposalMove:
         return rewrite(Procedure(without_terms(statements), total(statements)), ALGEBRA)
 
 
+def _values_at_sites(loop: Loop, count: Expr) -> Array:
+    values: Array = Array("sites", (count,), integer=True)
+    values.bounds = (
+        -INF if facts(loop.first).indices else loop.first,
+        INF if facts(loop.last).indices else loop.last,
+    )
+    return values
+
+
 def _is_of_state(node: Expr) -> bool:
     return isinstance(node, Read) and node.array.with_base[-1] in (FIRST, SECOND)
 
@@ -163,6 +174,4 @@ def _canonical(node: Expr) -> Expr:
         return node.func(0, linear(node.args[1] - node.args[0]))
     if isinstance(node, f.And):
         return f.all_of(*sympy.ordered(conjuncts(node)))
-    if (node.is_Pow and node.exp % 2 == 0) or isinstance(node, f.Abs | f.Cos):
-        return node.func(next(sympy.ordered([linear(node.args[0]), linear(-node.args[0])])), *node.args[1:])
-    return linear(node)
+    return unoriented_node(node)
