@@ -11,7 +11,7 @@ from mcmcdsl.requests import Allocate, Compute, Note, Request
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.derivatives import Differentiator
 from mcmcdsl.symbolic.nodes import INF, ONE, Array, Index, Local
-from mcmcdsl.symbolic.procedure import BLAS, FIRST, GENERATOR, SECOND, WORKSPACE, Procedure
+from mcmcdsl.symbolic.procedure import BLAS, FIRST, GENERATOR, LARGEST_ON_STACK, SECOND, WORKSPACE, Procedure
 from mcmcdsl.symbolic.program import Program
 from mcmcdsl.symbolic.schedule import Scheduler
 from mcmcdsl.symbolic.statements import (
@@ -28,8 +28,6 @@ from mcmcdsl.symbolic.statements import (
     walk,
 )
 from mcmcdsl.symbolic.trees import by_age, facts
-
-_LARGEST_ON_STACK = 256  # elements
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ def listing(procedure: Procedure, program: Program, prepares: bool = False) -> L
     stack = [
         each
         for each in scratch
-        if (size := prod(each.shape, start=ONE)).is_Integer and size <= _LARGEST_ON_STACK
+        if (size := prod(each.shape, start=ONE)).is_Integer and size <= LARGEST_ON_STACK
     ]
     keys = {array: internal_key(array.label) for array in WORKSPACE} | program.keys
 

@@ -61,8 +61,8 @@ def pairs(
 
 
 def neighbours(
-    n: int,
     d: int,
+    n: int,
     site: int,
     row: int,
     present: FloatPointer,
@@ -79,6 +79,14 @@ def neighbours(
     out[0] = count = _search(d, point, grid, index, out[1:]) if index[_SPAN] and _is_finite(d, point) else -1
     for k in range(1, count + 1):
         out[k] = grid[int(out[k])]
+
+
+def neighbours_in_plane(
+    n: int, site: int, row: int, present: FloatPointer, x: FloatPointer, geometry: FloatPointer,
+    out: FloatPointer, grid: FloatPointer, index: IntPointer,
+) -> None:  # fmt: skip
+    """The same, compiled for two axes, where a search is so short that asking how many there are shows."""
+    neighbours(2, n, site, row, present, x, geometry, out, grid, index)
 
 
 def _take_out(

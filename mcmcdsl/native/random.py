@@ -38,10 +38,6 @@ def exponential(state: WordPointer) -> float:
     return -math.log(uniform(state))
 
 
-def logistic(state: WordPointer) -> float:
-    return math.log(1 / uniform(state) - 1)
-
-
 def _layer_edges() -> FloatPointer:
     """Half-widths of the layers under exp(-x²/2), from the base (which holds the tail too) up."""
     height = math.exp(-0.5 * _TAIL_START**2)

@@ -192,9 +192,10 @@ class _Lister:
             grid = self._grids.setdefault((offset, row, reach.periods, reach.radius), _grid(reach))
             present = FIRST.window(x.label, x.shape, offset)
             inputs = (*(each.at(*[1] * len(x.shape)) for each in (present, x)), self._geometry(reach))
-            sizes = (count, ONE * len(reach.periods), SITE, row)
-            search = Primitive(cells.neighbours, blas=False)
-            self.calls.append(Call(search, sizes, inputs, (listed.at(1), *grid)))
+            search, sizes = Primitive(cells.neighbours_in_plane, blas=False), [count, SITE, row]
+            if (axes := len(reach.periods)) != 2:
+                search, sizes = Primitive(cells.neighbours, blas=False), [ONE * axes, *sizes]
+            self.calls.append(Call(search, tuple(sizes), inputs, (listed.at(1), *grid)))
         listed = self._lists[key]
         term = Select(_within(j, first, last), body, 0)
         apart = never_negative(first - row - 1, {}) or never_negative(row - last - 1, {})

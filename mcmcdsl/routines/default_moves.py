@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from sympy import Expr
 
-from mcmcdsl.native.random import logistic
 from mcmcdsl.routines.candidates import MOVED_COUNT, Density, change_in_density, listing_one, write_candidate
 from mcmcdsl.routines.incidence import Key
 from mcmcdsl.routines.locality import neighbourhood
@@ -13,11 +12,11 @@ from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Interval, Periodic, ValueSet
 from mcmcdsl.symbolic.laws.noise import NORMAL, UNIFORM
 from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Index, Sum
-from mcmcdsl.symbolic.procedure import FIRST, POSITIONS, SECOND, SITE, STEPS, Procedure
+from mcmcdsl.symbolic.procedure import FIRST, LARGEST_ON_STACK, POSITIONS, SECOND, SITE, STEPS, Procedure
 from mcmcdsl.symbolic.program import Parameter, Prior, Program
-from mcmcdsl.symbolic.statements import Define, Loop, Statement, leaves
+from mcmcdsl.symbolic.statements import Define, Loop, Statement, When, leaves
 
-_LOGISTIC = f.variate(logistic)
+_BLOCK = 2 * LARGEST_ON_STACK  # so long that it outlasts a call
 
 
 def value_count(parameter: Parameter) -> Expr:
@@ -36,6 +35,19 @@ def can_walk_in_place(program: Program, parameter: Parameter) -> bool:
     ]
     plain = isinstance(domain, Periodic) or domain == Interval()
     return plain and bool(parameter.array.shape) and all(spot_of(each).domain == domain for each in priors)
+
+
+def _uniform_noise() -> tuple[list[Statement], Expr]:
+    noise = Array("noise", (), varying=True).at()
+    return [Define(noise, UNIFORM.fresh())], noise
+
+
+def _logistic_noise(sites: Expr) -> tuple[list[Statement], Expr]:
+    """It is drawn for a block of sites at once, so that its logs vectorise."""
+    noise, k, turn = Array("noise", (ONE * _BLOCK,), varying=True), Index("k"), f.Modulo(SITE, _BLOCK)
+    passes = [Define(noise.at(k), UNIFORM.fresh()), Define(noise.at(k), f.Log(1 / noise.at(k) - 1))]
+    block = [Loop([each], k, ONE, f.Min(_BLOCK, sites - SITE)) for each in passes]
+    return [When(block, f.Equal(turn, 0))], noise.at(turn + 1)
 
 
 def _larger(a: Expr, b: Expr) -> Expr:
@@ -81,12 +93,9 @@ class DefaultMove:
             return f.Ceil(parameter.array.bounds[0]) + position - 1
 
         # The draw comes first, so that it need not wait for the weights.
-        noise = Array("noise", (), varying=True).at()
+        drawing, noise = _logistic_noise(self.key.count) if count == 2 else _uniform_noise()
         weight = Define(weights.at(k), _larger(near.value, -INF))
-        body: list[Statement] = [
-            Define(noise, _LOGISTIC.fresh() if count == 2 else UNIFORM.fresh()),
-            Loop([Define(self.key.at(), value(k)), *near.body, weight], k, ONE, count),
-        ]
+        body = [*drawing, Loop([Define(self.key.at(), value(k)), *near.body, weight], k, ONE, count)]
         if count == 2:
             drawn = f.Blend(f.Less(noise, weights.at(2) - weights.at(1)), value(2 * ONE), value(ONE))
         else:

@@ -149,7 +149,7 @@ def _by_pass(frames: Frames, body: Expr, key: Key, setup: list[Statement]) -> Ex
     table = Array("neighbours", (starts.at(key.count + 1), ONE * len(columns.found)))
     cells = (Define(table.at(m, k + 1), value, speculative=True) for k, value in enumerate(columns.found))
     setup += nested([Loop([], m, ONE, table.shape[0])], *cells)
-    return _sum_at(key, starts, form, table)
+    return Select(table.shape[0], _sum_at(key, starts, form, table), 0)  # there are often none at all
 
 
 def _sorted_rows(

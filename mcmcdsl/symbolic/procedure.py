@@ -12,6 +12,7 @@ from mcmcdsl.symbolic.statements import Mapper, Statement, map_expressions
 FIRST = Array("a", (INF,), varying=True)
 SECOND = Array("b", (INF,), varying=True)
 SITE = Local("site")
+LARGEST_ON_STACK = 256  # elements; a longer array keeps its values from one call to the next
 
 CENTRING = Array("centring", (INF,), varying=True)
 MOVED = Array("moved", (INF,), varying=True)

@@ -6,6 +6,9 @@ from numpy.testing import assert_allclose
 from scipy.spatial import cKDTree
 
 import mcmcdsl
+from mcmcdsl.native import cells
+from mcmcdsl.native.layout import LANES
+from mcmcdsl.native.precompiled import native
 
 PAIRS = "for i in 1..N for j in 1..i-1"
 SHAKE = "\nproposal x'[i] ~ Normal(x[i], 0.7) for i in 1..N"
@@ -73,3 +76,31 @@ def test_histograms_agree_with_numpy():
     assert_allclose(model.gradient({"x": x})["x"], -2 * x - 2 * np.eye(7)[0])
     with pytest.raises(mcmcdsl.ModelError, match="must increase"):
         mcmcdsl.compile("param x: [3]\nexpect h = histogram(x, [1, 0])")
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_cell_lists_miss_no_neighbour_as_particles_move(seed):
+    """In any number of axes, some open, from dilute to so crowded that buckets overflow and run out."""
+    random = np.random.default_rng(seed)
+    n, d = random.integers(48, 400), random.integers(1, 4)
+    box = random.uniform(4.1, 30, d)
+    periods = box * (random.random(d) < 0.7)
+    x = random.normal(0, random.choice([0.3, 5, 1e5]), (n, d))
+    geometry, out = np.r_[1, periods], np.zeros(n + 1 + LANES)
+    sizes = cells.grid_sizes(n, d)
+    grid, index = np.full(sizes[0], np.nan), np.zeros(sizes[1], np.int64)
+
+    def close(point):
+        gaps = x - point
+        gaps -= periods * np.rint(gaps / box)
+        return set(1 + np.flatnonzero(np.linalg.norm(gaps, axis=1) <= 1))
+
+    for site, row in enumerate(random.integers(1, n + 1, 3 * n).tolist()):
+        y = x.copy()
+        y[row - 1] = x[random.integers(n)] + random.normal(0, 0.7, d)
+        for state in (x, y):
+            native(cells.neighbours)(d, n, site, row, x, state, geometry, out, grid, index)
+            listed = out[1 : 1 + int(out[0])].tolist()
+            assert out[0] >= 0 and row not in listed and len(set(listed)) == len(listed)
+            assert close(state[row - 1]) - {row} <= set(listed)
+        x = y if random.random() < 0.7 else x
