@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from mcmcdsl.compiled.host import Host
 from mcmcdsl.compiled.unit import Unit
 from mcmcdsl.native.callbacks import checked
+from mcmcdsl.native.layout import address_of
 from mcmcdsl.native.random import STATE_WORDS
 from mcmcdsl.plan import internal_key
 from mcmcdsl.target import Floats, Move, MoveOutline
@@ -47,14 +48,14 @@ class BoundRoutine:
         lengths = {key: (length // _LINE + 1) * _LINE for key, length in loaded.host.scratch.items()}
         self._arena = np.full(sum(lengths.values()) + _LINE, np.nan)
         self.own: dict[str, Any] = {}
-        address = -(-self._arena.ctypes.data // (8 * _LINE)) * 8 * _LINE
+        address = -(-address_of(self._arena) // (8 * _LINE)) * 8 * _LINE
         for slot, key in enumerate(loaded.unit.run_arrays):
             if key in lengths:
                 self._table[slot], address = address, address + 8 * lengths[key]
             elif not self._table[slot]:
                 self.own[key] = own_arrays(key)
                 self._table[slot] = self.own[key].ctypes.data
-        self.environment: int = self._table.ctypes.data
+        self.environment: int = address_of(self._table)
         self._call = _RUN(self.function)
 
     def __call__(self, a: Floats, b: Floats | None = None, site: int = 0) -> float:
@@ -92,7 +93,8 @@ class ChainWorkspace:
         self.moved: Floats = np.zeros(2 * own_size + 1)
         self.shifts: Floats = np.zeros(own_size)
         self.temperature: Floats = np.ones(2)
-        self.broad: Floats = np.repeat([[0.0], [1.0]], dim + discrete, axis=1)
+        self.broad: Floats = np.zeros((2, dim + discrete))
+        self.broad[1] = 1
 
     def routine(self, name: str) -> BoundRoutine:
         if name not in self._routines:

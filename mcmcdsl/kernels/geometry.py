@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from mcmcdsl.kernels.metric import Geometry
-from mcmcdsl.kernels.window import spread
+from mcmcdsl.kernels.window import mean_products, spread
 from mcmcdsl.target import Floats
 
 DENSE_LIMIT = 100  # for a metric from draws alone, or from probes
@@ -28,8 +28,8 @@ def agreement(geometry: Geometry, x: Floats, g: Floats) -> Floats:
     scales = geometry.scales  # they can be applied to the sums, which spares an image two copies
     if len(geometry.stretches):
         x, g, scales = geometry.whiten_moves(x), geometry.whiten_gradients(g), np.ones(1)
-    squares = (spread(x) / scales) ** 2 + (spread(g) * scales) ** 2
-    return np.asarray(np.fmax(-2 * np.einsum("ij,ij->j", x, g) / (len(x) * squares), 0))
+    squares = mean_products(x, x) / scales / scales + mean_products(g, g) * scales * scales
+    return np.asarray(np.fmax(-2 * mean_products(x, g) / squares, 0))
 
 
 def widened(geometry: Geometry, fit: Floats) -> Geometry:

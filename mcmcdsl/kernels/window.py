@@ -60,4 +60,9 @@ def centred(rows: Floats) -> Floats:
 
 def spread(deviations: Floats) -> Floats:
     """The root mean square of each column."""
-    return np.asarray(np.sqrt(np.einsum("ij,ij->j", deviations, deviations) / len(deviations)))
+    return np.sqrt(mean_products(deviations, deviations))
+
+
+def mean_products(x: Floats, y: Floats) -> Floats:
+    means: Floats = np.einsum("ij,ij->j", x, y) / len(x)
+    return means

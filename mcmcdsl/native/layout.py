@@ -31,13 +31,13 @@ class _Number:
 
     def __init__(self, slot: int, kind: type) -> None:
         self.slot, self.kind = slot, kind
-        self.view = "_floats" if kind is float else "_words"
+        self.real = kind is float
 
     def __get__(self, struct: Any, owner: type) -> Any:
-        return self.kind(getattr(struct, self.view)[self.slot])
+        return self.kind((struct._floats if self.real else struct._words)[self.slot])
 
     def __set__(self, struct: Any, value: Any) -> None:
-        getattr(struct, self.view)[self.slot] = self.kind(value)
+        (struct._floats if self.real else struct._words)[self.slot] = self.kind(value)
 
 
 class _Pointer:
@@ -47,7 +47,7 @@ class _Pointer:
         self.slot, self.name = slot, name
 
     def __set__(self, struct: Any, value: Any) -> None:
-        vars(struct)[self.name] = value
+        struct.__dict__[self.name] = value
         struct._words[self.slot] = value.address if isinstance(value, Struct) else address_of(value)
 
 
@@ -56,15 +56,17 @@ class Struct:
     """A C struct of 8-byte fields, declared like a dataclass: numbers, pointers and other structs."""
 
     _defaults: ClassVar[dict[str, Any]]
+    _memory_type: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
         cls._defaults = {name: vars(cls)[name] for name in cls.__annotations__ if vars(cls).get(name)}
+        # A spare cache line keeps other threads' structs from sharing one with this.
+        cls._memory_type = ctypes.c_int64 * (len(cls.__annotations__) + 8)
         for slot, (name, kind) in enumerate(cls.__annotations__.items()):
             setattr(cls, name, _Number(slot, kind) if kind in (float, int, bool) else _Pointer(slot, name))
 
     def __init__(self, **fields: Any) -> None:
-        # A spare cache line keeps other threads' structs from sharing one with this.
-        self._as_parameter_ = (ctypes.c_int64 * (len(type(self).__annotations__) + 8))()
+        self._as_parameter_ = self._memory_type()
         self.address = ctypes.addressof(self._as_parameter_)
         raw = memoryview(self._as_parameter_).cast("B")
         self._words, self._floats = raw.cast("q"), raw.cast("d")

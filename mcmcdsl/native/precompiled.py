@@ -58,7 +58,7 @@ def address(function: Callable[..., Any]) -> int:
 
 def native(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """The native form, to call from Python on contiguous arrays and structs. It releases the GIL."""
-    return cast(Callable[Arguments, Result], _native(function))
+    return cast("Callable[Arguments, Result]", _native(function))
 
 
 def is_ready(function: Callable[..., Any]) -> bool:

@@ -1,5 +1,6 @@
 """One chain: its workspace, its kernels, and the native state that they share."""
 
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -106,6 +107,13 @@ class Chain:
 
     def evaluate_again(self, window: Window) -> None:
         native(evaluate_rows)(self.state, window.rows, *window.rows.shape)
+
+    def seconds_to_evaluate(self) -> float:
+        density, slopes = self.workspace.routine(self.plan.first_density), np.empty(self.state.size)
+        density(self.position, slopes)  # to fill the processor's caches
+        start = time.perf_counter()
+        density(self.position, slopes)
+        return time.perf_counter() - start
 
     def own_values(self) -> Floats:
         values = np.empty(self.target.record_size)

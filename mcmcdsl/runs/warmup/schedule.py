@@ -1,7 +1,7 @@
 """The warm-up of all chains: each on its own, and then again for those that ended somewhere negligible."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -18,6 +18,7 @@ _BURN_IN = 500
 _TIME_SHARE = 1 / 3  # of what is left of a time limit
 _COORDINATES_AT_ONCE = 500_000  # a chain that is warming up takes about a kilobyte for each
 _NEAR_OVERFLOW = 1e100
+_CHEAP_SECONDS = 5e-6  # an evaluation from Python; below this, warm-up is mostly Python, and holds the GIL
 
 
 def warm_up(
@@ -34,7 +35,10 @@ def warm_up(
             done = sum(pilot.iterations for pilot in pilots) / len(pilots)
             report(Progress("warmup", done / options.warmup if options.warmup else None))
 
-        team.run(_warm_up_chain, pilots, tick, cores, alone=BRIEF_WARM_UP)
+        stages = list(map(_warm_up_chain, pilots))
+        if cheap := these[0].seconds_to_evaluate() < _CHEAP_SECONDS:
+            stages = _begin_here(stages)
+        team.run(_finish, stages, tick, cores, alone=BRIEF_WARM_UP * cheap)
         return pilots
 
     best, stranded = _find_stranded(run(chains))
@@ -47,18 +51,36 @@ def warm_up(
     return [f"Restarted beside chain {best.number + 1}, from a place of negligible mass: chain {numbers}."]
 
 
-def _warm_up_chain(pilot: Pilot) -> None:
+def _begin_here(stages: list[Iterator[bool]]) -> list[Iterator[bool]]:
+    """Waking a thread takes as long as a small model's warm-up. Returns those that are not finished."""
+    deadline = time.perf_counter() + BRIEF_WARM_UP * len(stages)
+    with np.errstate(all="ignore"):
+        for done, stage in enumerate(stages):
+            if not all(brief and time.perf_counter() < deadline for brief in stage):
+                return stages[done:]
+    return []
+
+
+def _finish(stage: Iterator[bool]) -> None:
+    for _ in stage:
+        pass
+
+
+def _warm_up_chain(pilot: Pilot) -> Iterator[bool]:
+    """Pauses to say whether its next piece is at most a few times longer than the last, or may be long."""
     chain, plan, options = pilot.chain, pilot.chain.plan, pilot.options
     chain.state.tuning = options.tunes
     if plan.explorer is JOINT_KERNELS["nuts"]:
-        learn_with_gradients(pilot)
-    elif plan.explorer:
+        yield from learn_with_gradients(pilot)
+    ready = plan.explorer is plan.joint is JOINT_KERNELS["nuts"] and options.warmup is None
+    yield ready
+    if plan.explorer is JOINT_KERNELS["rwmh"]:
         learn_from_draws(pilot)
     _use_final_kernels(pilot)
     if options.warmup is not None:
         while left := max(0, options.warmup - pilot.iterations):
             pilot.observe(min(left, 10_000), most_rows=1)
-    elif options.accept and not (plan.explorer is plan.joint is JOINT_KERNELS["nuts"]):
+    elif options.accept and not ready:
         _burn_in(pilot)
     chain.state.tuning = False
     _refuse_overflow(chain)

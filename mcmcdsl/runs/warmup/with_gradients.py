@@ -1,6 +1,7 @@
 """Learning a smooth posterior's shape: climb towards a mode, then refine its curvature on windows of NUTS."""
 
 import math
+from collections.abc import Generator, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ _RESOLVED_ASPECT = 1e3  # beyond this, one round of probes cannot measure the cu
 _FLAT_ASPECT = 1e12
 _NEAR_NORMAL = 0.7  # the mean agreement above which trajectories get a set duration
 _DURATION = 2.0  # past a quarter period, so that draws are antithetic, but their squares barely correlate
+_MOST_DELAY = 0.3  # that is added to it for a skewed coordinate, which turns more slowly
 _LONGEST_CIRCLING = 16
 _TRAVELLING_WINDOW = 16
 _WINDOW_GROWTH = 2.5
@@ -38,30 +40,33 @@ class _Learned(NamedTuple):
     fit: float = 1.0  # its mean agreement with them
 
 
-def learn_with_gradients(pilot: Pilot) -> None:
+def learn_with_gradients(pilot: Pilot) -> Iterator[bool]:
+    """Pauses between windows, to say whether the next is brief."""
     chain, care = pilot.chain, pilot.care
+    yield not (care.window or chain.sweeps)
     nuts: Nuts = chain.use_joint(JOINT_KERNELS["nuts"])
     nuts.duration, nuts.step.fixed = 0.0, False
     nuts.step.acceptance, nuts.integrator.most_parts = care.acceptance, care.most_parts
     if not care.window:
         _climb(pilot)
-    fit = _run_windows(pilot, nuts)
+    fit = yield from _run_windows(pilot, nuts)
     nuts.max_depth, nuts.integrator.tolerance = MAX_DEPTH, TOLERANCE
     if care.window:
         return
-    if fit > _NEAR_NORMAL and pilot.options.sampler == "auto":
-        nuts.duration = _DURATION
+    if fit.mean() > _NEAR_NORMAL and pilot.options.sampler == "auto":
+        nuts.duration = _DURATION + min(_MOST_DELAY, 1 - fit.min())
     if chain.periods is not None:  # a trajectory round a circle may never turn back
         nuts.max_depth = min(MAX_DEPTH, math.ceil(math.log2(_LONGEST_CIRCLING / nuts.step.value)))
 
 
-def _run_windows(pilot: Pilot, nuts: Nuts) -> float:
-    """Refits until a fresh window bears the metric out. Returns their mean agreement, or 0 if none did."""
+def _run_windows(pilot: Pilot, nuts: Nuts) -> Generator[bool, None, Floats]:
+    """Refits until a fresh window bears the metric out. Returns their agreement, or 0 if none did."""
     chain = pilot.chain
     learned = _Learned(chain.geometry, draws=0 if chain.learns_centring else SHORT_WINDOW // 2)
     nuts.integrator.tolerance = _LENIENT
     travelling = chain.learns_centring
     for count in range(MOST_WINDOWS):
+        yield True
         length = _TRAVELLING_WINDOW if travelling else SHORT_WINDOW
         if not pilot.affords(length):
             break
@@ -71,11 +76,11 @@ def _run_windows(pilot: Pilot, nuts: Nuts) -> float:
         if learned.draws and not travelling and abs(window.rise()) < allowance:
             fit = agreement(learned.geometry, window.deviations(), centred(window.gradients))
             if learned.draws >= max(pilot.care.window, _draws_needed(fit)) and pilot.ends_early:
-                return float(fit.mean())
+                return fit
             more = int(_WINDOW_GROWTH * learned.draws) - length
             if more > SHORT_WINDOW // 2 and fit.mean() > learned.fit / 2:  # a stale metric costs too much
                 if not pilot.affords(more):
-                    return float(fit.mean())
+                    return fit
                 window, length = pilot.observe(more, after=window), length + more
         rise = window.rise()
         travelling = not abs(rise) < allowance
@@ -85,12 +90,12 @@ def _run_windows(pilot: Pilot, nuts: Nuts) -> float:
             _climb(pilot)
         if travelling:
             learned = _Learned(chain.geometry, draws=0)
-    return 0.0
+    return np.zeros(1)
 
 
 def _draws_needed(fit: Floats) -> float:
     """The further the posterior is from a normal, the noisier the estimate of its metric."""
-    return float(10 + 160 * (2 - fit.mean() - fit.min()) ** 2)
+    return float(10 + 160 * (2 - fit.sum() / len(fit) - fit.min()) ** 2)
 
 
 def _climb(pilot: Pilot) -> None:
