@@ -52,7 +52,9 @@ class _ShortPipeline(compiler.CompilerBase):  # type: ignore[misc]
             untyped_passes.TranslateByteCode,
             untyped_passes.FixupArgs,
             untyped_passes.IRProcessing,
+            untyped_passes.ReconstructSSA,
             typed_passes.NopythonTypeInference,
+            typed_passes.PreLowerStripPhis,
             typed_passes.NativeLowering,
             typed_passes.NoPythonBackend,
         ):
