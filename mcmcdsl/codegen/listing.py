@@ -54,11 +54,11 @@ def listing(procedure: Procedure, program: Program, prepares: bool = False) -> L
     run, merged = _run(procedure)
     arrays = [each for each in _arrays(run) if each not in (FIRST, SECOND)]
     scratch = [each for each in arrays if each.varying and each not in WORKSPACE]
-    stack = [
+    stack = {
         each
         for each in scratch
         if (size := prod(each.shape, start=ONE)).is_Integer and size <= LARGEST_ON_STACK
-    ]
+    }
     keys = {array: internal_key(array.label) for array in WORKSPACE} | program.keys
 
     def is_ours(array: Array) -> bool:
@@ -97,7 +97,7 @@ def listing(procedure: Procedure, program: Program, prepares: bool = False) -> L
             [each for each in used_in_setup if each in allocated],
             asks=True,
         ),
-        Block(run, [each for each in arrays if each not in stack], stack),
+        Block(run, [each for each in arrays if each not in stack], by_age(stack)),
         keys,
         [leaf.request for leaf in leaves(prepared) if isinstance(leaf, Ask)],
         procedure.notes + ("a sum of logs is one log of a product",) * merged,

@@ -34,10 +34,8 @@ def rescale_forward(procedure: Procedure) -> Procedure:
     body: list[Statement] = []
     for position, statement in enumerate(procedure.body):
         found = _recurrence(statement)
-        later = [
-            procedure.result,
-            *(e for _, each in walk(procedure.body[position + 1 :]) for e in each.expressions()),
-        ]
+        rest = procedure.body[position + 1 :] if found else ()
+        later = [procedure.result, *(e for _, each in walk(rest) for e in each.expressions())]
         body += _rescaled(found) if found and _reads_only_last_row(later, found) else [statement]
     if len(body) == len(procedure.body):
         return procedure

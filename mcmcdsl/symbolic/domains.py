@@ -11,11 +11,12 @@ from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.laws.base import within
-from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Index, Select, Sum
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Index, Select, Sum, constant
 from mcmcdsl.symbolic.special import LGamma
 from mcmcdsl.symbolic.statements import Define, Loop, Statement
 
 Elements = Callable[..., Expr]
+Lazy = Callable[[], Expr]
 Scratch = Callable[..., Elements]  # takes a shape, and gives the elements of a new array
 TOLERANCE = 1e-8  # on a sum or a length that a domain fixes
 
@@ -43,26 +44,40 @@ class Interval(Domain):
 
     def value(self, q: Expr) -> Expr:
         a, b = self.lower, self.upper
-        return self._by_bounds(a + (b - a) * f.Logistic(q), a + f.Exp(q), b - f.Exp(q), q)
+        return self._by_bounds(
+            lambda: a + (b - a) * f.Logistic(q), lambda: a + f.Exp(q), lambda: b - f.Exp(q), lambda: q
+        )
 
     def log_slope(self, q: Expr) -> Expr:
-        both = f.Log(self.upper - self.lower) - f.Softplus(q) - f.Softplus(-q)
-        return self._by_bounds(both, q, q, ZERO)
+        def both() -> Expr:
+            return f.Log(self.upper - self.lower) - f.Softplus(q) - f.Softplus(-q)
+
+        return self._by_bounds(both, lambda: q, lambda: q, lambda: ZERO)
 
     def coordinate(self, x: Expr) -> Expr:
-        above, below = f.Log(x - self.lower), f.Log(self.upper - x)
-        return self._by_bounds(above - below, above, below, x)
+        above, below = (lambda: f.Log(x - self.lower)), (lambda: f.Log(self.upper - x))
+        return self._by_bounds(lambda: above() - below(), above, below, lambda: x)
 
-    def _by_bounds(self, both: Expr, lower_only: Expr, upper_only: Expr, neither: Expr) -> Expr:
-        lower, upper = f.is_finite(self.lower), f.is_finite(self.upper)
-        return Select(lower, Select(upper, both, lower_only), Select(upper, upper_only, neither))
+    def _by_bounds(self, both: Lazy, lower_only: Lazy, upper_only: Lazy, neither: Lazy) -> Expr:
+        return _if_finite(
+            self.lower,
+            lambda: _if_finite(self.upper, both, lower_only),
+            lambda: _if_finite(self.upper, upper_only, neither),
+        )
+
+
+def _if_finite(bound: Expr, then: Lazy, otherwise: Lazy) -> Expr:
+    """Building a formula is slow, and most bounds are known."""
+    if (known := constant(bound)) is not None:
+        return then() if math.isfinite(known) else otherwise()
+    return Select(f.is_finite(bound), then(), otherwise())
 
 
 class _Above(Interval):
     """Its lower bound is known to be finite."""
 
-    def _by_bounds(self, both: Expr, lower_only: Expr, upper_only: Expr, neither: Expr) -> Expr:
-        return Select(f.is_finite(self.upper), both, lower_only)
+    def _by_bounds(self, both: Lazy, lower_only: Lazy, upper_only: Lazy, neither: Lazy) -> Expr:
+        return _if_finite(self.upper, both, lower_only)
 
 
 @dataclass(frozen=True)

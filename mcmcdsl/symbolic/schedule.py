@@ -43,6 +43,7 @@ class Scope:
     body: list[Statement] = field(default_factory=list)
     defined: set[Index] = field(default_factory=set)
     known: dict[Expr, Expr] = field(default_factory=dict)
+    readers: dict[Array, list[Expr]] = field(default_factory=dict)  # among the known, of each array
     ranges: dict[Index, tuple[Expr, Expr]] = field(default_factory=dict)
 
     def chain(self) -> Iterator["Scope"]:
@@ -139,8 +140,9 @@ class Scheduler:
 
     def _forget(self, arrays: Sequence[Array], scope: Scope) -> None:
         for each in scope.chain():
-            for expr in [expr for expr in each.known if not facts(expr).arrays.isdisjoint(arrays)]:
-                del each.known[expr]
+            for array in arrays:
+                for expr in each.readers.pop(array, ()):
+                    each.known.pop(expr, None)
 
     def fill(self, array: Array, value: Expr, scope: Scope) -> None:
         base, offset = array.view or (array, ZERO)
@@ -199,6 +201,8 @@ class Scheduler:
             home = self.home(expr, scope)
             operand = self._compute(expr, home, speculative or home.speculative or scope.may_skip(home))
             home.known[expr] = operand
+            for array in facts(expr).arrays:
+                home.readers.setdefault(array, []).append(expr)
         return operand
 
     def local(self, scope: Scope, value: Expr, mutable: bool = False) -> Local:

@@ -60,6 +60,9 @@ class Define(Statement):
             target = target.func(target.array, *map(change, target.indices))
         return replace(self, target=target, value=change(self.value))
 
+    def expressions(self) -> list[Expr]:
+        return [*(self.target.indices if isinstance(self.target, Read) else ()), self.value]
+
 
 @dataclass(frozen=True, eq=False)
 class Accumulate(Define):
