@@ -30,6 +30,9 @@ _PICTURES = (".png", ".svg", ".pdf")
 )
 @click.option("--steps", type=click.IntRange(0), help="The last t.  [default: until the distance is 0.001]")
 @click.option("--step-size", type=float, default=1.0, help="Of integer walks.  [default: 1]")
+@click.option(
+    "--effort", type=float, default=1.0, help="Multiplies the work allowed for a worst case.  [default: 1]"
+)
 @click.option("--plot", metavar="FILE", type=Path, help="Save figures, as .png, .svg or .pdf.")
 @click.option("--force", is_flag=True, help="Replace the --plot file if it exists.")
 @json_option
@@ -42,6 +45,7 @@ def kernel(
     start: tuple[str, ...],
     steps: int | None,
     step_size: float,
+    effort: float,
     plot: Path | None,
     force: bool,
     as_json: bool,
@@ -65,6 +69,7 @@ def kernel(
     else:
         assert path
         found = load_model(path, data, settings).kernel(step_size)
+    found.effort = effort
     first = _start(found, start) if start else None
     result = kernel_json(found, first, steps)
     if as_json:

@@ -1,6 +1,6 @@
 """Matrices, laws and counts as users give them."""
 
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -68,3 +68,9 @@ def _numbers(values: Any, what: str) -> Floats:
         return np.array(values, dtype=np.float64)
     except (TypeError, ValueError):
         raise DataError(f"{what} must be an array of numbers") from None
+
+
+def effort(value: Any) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) <= 1e6:
+        raise ModelError(f"the effort must be a number above 0 and at most 1e6, not {value!r}")
+    return float(value)

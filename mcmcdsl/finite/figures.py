@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from mcmcdsl.finite.mixing import total_variation
+from mcmcdsl.finite.mixing import Bounds, total_variation
 from mcmcdsl.finite.product import Product
 from mcmcdsl.target import Floats
 
@@ -14,14 +14,16 @@ if TYPE_CHECKING:
 _MOST_CELLS = 128  # along an axis of states; beyond it, neighbours are pooled
 
 
-def kernel_figure(product: Product, target: Floats, worst: Floats, starts: int, laws: Floats) -> "Figure":
+def kernel_figure(product: Product, target: Floats, worst: Bounds, laws: Floats) -> "Figure":
     from matplotlib.figure import Figure
 
     figure = Figure((13, 4), layout="constrained")
     distances, matrix, evolution = figure.subplots(1, 3)
     size = product.size
 
-    distances.plot(worst, label="worst start" if starts == size else f"worst of {starts} starts")
+    distances.plot(worst.exact, ".-" if len(worst.lower) < 50 else "-", label="worst start")
+    if np.isnan(worst.exact).any():
+        distances.fill_between(range(len(worst.lower)), *worst, alpha=0.25, label="its bounds")
     distances.plot([total_variation(law[:, None], target) for law in laws], "--", label="the chosen start")
     distances.axhline(0.25, color="grey", linewidth=0.8, label="1/4")
     distances.set(title="Total variation from the target", xlabel="t", ylim=(0, 1.02))

@@ -16,17 +16,18 @@ from mcmcdsl.compiled.points import Point
 from mcmcdsl.errors import ModelError
 from mcmcdsl.finite import checks, spectrum
 from mcmcdsl.finite.limits import MAX_DENSE_STATES, MAX_RESULT, MAX_STEPS, MAX_TRANSITIONS
-from mcmcdsl.finite.mixing import Approach, total_variation
+from mcmcdsl.finite.mixing import EXACT, Approach, Bounds, EveryStart, total_variation
 from mcmcdsl.finite.moves import site_matrices
 from mcmcdsl.finite.product import Product, Sparse
 from mcmcdsl.finite.states import States
+from mcmcdsl.finite.twins import grid_relabellings, representatives
+from mcmcdsl.finite.worst_case import WorstCase
 from mcmcdsl.target import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Start = int | Point | ArrayLike  # a state's place in `states`, a value for each parameter, or weights
-_EXACT = 1e-9  # the total variation within which two laws are equal
 _UNCONVERGED_STEPS = 20  # enough to show a distance that does not vanish
 
 
@@ -35,6 +36,8 @@ class Kernel:
 
     `target` is the law that the checks and distances refer to. By default it is the kernel's invariant law.
     """
+
+    effort: float = 1  # multiplies the work allowed for a worst case over many starts
 
     def __init__(self, matrix: Any, target: ArrayLike | None = None) -> None:
         product = Product([checks.stochastic(matrix)])
@@ -138,14 +141,14 @@ class Kernel:
     def is_invariant(self, law: ArrayLike | None = None) -> bool:
         """Whether a step leaves the law, by default the target, unchanged."""
         before = self._law_or_target(law)
-        return total_variation(self._product.forward(before[:, None]), before) <= _EXACT
+        return total_variation(self._product.forward(before[:, None]), before) <= EXACT
 
     def has_detailed_balance(self, law: ArrayLike | None = None) -> bool:
         """Whether the flow from x to y equals that from y to x. Random vectors test all pairs at once."""
         weights = self._law_or_target(law)[:, None]
         probes = np.random.default_rng(0).random((len(self), 8))
         flows = self._product.forward(weights * probes) - weights * self._product.backward(probes)
-        return bool(np.abs(flows).sum(axis=0).max() <= _EXACT)
+        return bool(np.abs(flows).sum(axis=0).max() <= EXACT)
 
     @property
     def irreducible(self) -> bool:
@@ -179,42 +182,63 @@ class Kernel:
         return None if self._slowest is None else max(0.0, 1 - self._slowest.modulus)
 
     @cached_property
-    def starts(self) -> Ints:
-        """The states that a worst case is taken over: all, or of very many, those likeliest to be worst."""
+    def _worst(self) -> EveryStart | WorstCase:
         if len(self) <= MAX_DENSE_STATES:
-            return np.arange(len(self))
+            return EveryStart(self._product, self.target)
+        guesses = (
+            self.states.relabellings() if isinstance(self.states, States) else grid_relabellings(len(self))
+        )
         scores = [np.arange(len(self)), self.target, *([self._slowest.shape] if self._slowest else [])]
-        return np.unique([end(each) for each in scores for end in (np.argmin, np.argmax)])
+        suspects = np.array([end(each) for each in scores for end in (np.argmin, np.argmax)])
+        return WorstCase(
+            self._product, self.target, representatives(self._product, self.target, guesses), suspects
+        )
 
-    @cached_property
-    def _worst(self) -> Approach:
-        laws = np.zeros((len(self), len(self.starts)))
-        laws[self.starts, np.arange(len(self.starts))] = 1
-        return Approach(self._product, laws, self.target)
+    def _last_step(self, steps: int | None) -> int | None:
+        if steps is not None:
+            return len(self._repeated(steps))
+        return None if self._product.converges else _UNCONVERGED_STEPS
 
     def distance(self, start: Start | None = None, steps: int | None = None) -> Floats:
-        """Total variation from the target at t = 0, 1, ...: from a start, or else the worst over `starts`."""
-        if steps is not None:
-            steps = len(self._repeated(steps))
-        elif not self._product.converges:
-            steps = _UNCONVERGED_STEPS
-        if start is None:
-            return self._worst.distances(steps)
-        return Approach(self._product, self.law(start)[:, None], self.target).distances(steps)
+        """Total variation from the target at t = 0, 1, ...: from a start, or else the worst over all starts.
 
-    @cached_property
+        That is NaN where it is too much work to find. `distance_bounds` says what is known there.
+        """
+        if start is None:
+            return self.distance_bounds(steps).exact
+        return Approach(self._product, self.law(start)[:, None], self.target).distances(
+            self._last_step(steps)
+        )
+
+    def distance_bounds(self, steps: int | None = None) -> Bounds:
+        """The `lower` and `upper` bounds of the worst distance, which are equal where it is known."""
+        return self._worst.bounds(self._last_step(steps), checks.effort(self.effort))
+
+    @property
+    def mixing_time_bounds(self) -> tuple[int, int | None] | None:
+        """The least and the most that it can be, if a most is known. None if the chain never mixes."""
+        if not (self._product.converges and self.is_invariant()):
+            return None
+        by_gap = spectrum.mixing_bounds(self.spectral_gap, self.target, self.has_detailed_balance())
+        least, most = self._worst.mixing_bounds(checks.effort(self.effort), by_gap[0])
+        if least == most:
+            return least, most
+        return max(least, by_gap[0]), min(filter(None, (most, by_gap[1])), default=None)
+
+    @property
     def mixing_time(self) -> int | None:
-        """The first t at which `distance` is at most 1/4. None if that is never, or too late to compute."""
-        return self._worst.mixing_time() if self._product.converges and self.is_invariant() else None
+        """The first t at which `distance` is at most 1/4. None if that is never, or too much work to find."""
+        least, most = self.mixing_time_bounds or (0, None)
+        return most if least == most else None
 
     def plot(self, start: Start | None = None, steps: int | None = None) -> "Figure":
         """Total variation against t, the matrix, and the laws from a start (by default the first state)."""
         from mcmcdsl.finite.figures import kernel_figure
 
         start = 0 if start is None else start
-        worst = self.distance(steps=steps)
-        laws = self.laws(start, min(len(worst) - 1, MAX_RESULT // 10 // len(self)))
-        return kernel_figure(self._product, self.target, worst, len(self.starts), laws)
+        worst = self.distance_bounds(steps)
+        laws = self.laws(start, min(len(worst.lower) - 1, MAX_RESULT // 10 // len(self)))
+        return kernel_figure(self._product, self.target, worst, laws)
 
 
 class KernelSequence:
@@ -233,7 +257,7 @@ class KernelSequence:
         """All the steps as one. It keeps a target that they share."""
         target = self._first._given
         shared = target is not None and all(
-            each._given is not None and np.allclose(each._given, target, rtol=_EXACT, atol=0)
+            each._given is not None and np.allclose(each._given, target, rtol=EXACT, atol=0)
             for each in self.kernels
         )
         factors = [factor for kernel in self.kernels for factor in kernel.factors]

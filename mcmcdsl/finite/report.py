@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from mcmcdsl.finite.kernel import Kernel, Start
+from mcmcdsl.finite.limits import MAX_DENSE_STATES
 
 _MOST_IN_JSON = 256  # states, for the matrix and for the law at every t
 _MOST_IN_MATRIX = 10  # states, in text
@@ -14,7 +15,8 @@ _MOST_ROWS = 16
 
 
 def kernel_json(kernel: Kernel, start: Start | None, steps: int | None) -> dict[str, Any]:
-    small, distance = len(kernel) <= _MOST_IN_JSON, kernel.distance(steps=steps)
+    small, bounds = len(kernel) <= _MOST_IN_JSON, kernel.distance_bounds(steps)
+    distance, mixing_time = bounds.exact, kernel.mixing_time
     result = {
         "size": len(kernel),
         "states": list(kernel.states[:]),
@@ -25,9 +27,10 @@ def kernel_json(kernel: Kernel, start: Start | None, steps: int | None) -> dict[
         "irreducible": kernel.irreducible,
         "period": kernel.period,
         "spectral_gap": kernel.spectral_gap,
-        "mixing_time": kernel.mixing_time,
-        "distance": distance.tolist(),
-        "all_starts": len(kernel.starts) == len(kernel),
+        "mixing_time": mixing_time,
+        "distance": [None if np.isnan(each) else each for each in distance.tolist()],
+        "mixing_time_bounds": kernel.mixing_time_bounds if mixing_time is None else None,
+        "distance_bounds": np.transpose(bounds).tolist() if np.isnan(distance).any() else None,
     }
     if start is not None:
         last = len(distance) - 1
@@ -36,31 +39,32 @@ def kernel_json(kernel: Kernel, start: Start | None, steps: int | None) -> dict[
             "last": (kernel**last @ start).tolist(),
             "distance": kernel.distance(start, last).tolist(),
         }
-    return result | {"notes": _notes(kernel)}
+    return result | {"notes": _notes(result)}
 
 
-def _notes(kernel: Kernel) -> list[str]:
+def _notes(result: dict[str, Any]) -> list[str]:
     notes = []
-    if len(kernel.starts) < len(kernel):
+    more = " A larger --effort may find it." * (result["size"] > MAX_DENSE_STATES)
+    if result["distance_bounds"]:
         notes.append(
-            f"The distance and the mixing time are lower bounds: the worst of {len(kernel.starts)} extreme "
-            f"starts, not of all {len(kernel):,}."
+            f"At some t the worst distance is too much work to find, so only its bounds are given.{more}"
         )
-    if kernel.spectral_gap is None:
+    if result["spectral_gap"] is None:
         notes.append("The eigenvalues near 1 lie too close together for the spectral gap to be found.")
-    if kernel.mixing_time is None:
-        never = kernel.spectral_gap == 0 or not kernel.is_invariant()
-        notes.append(
-            "The chain does not converge to the target from every start."
-            if never
-            else "The mixing time is too long to compute."
-        )
+    if result["mixing_time_bounds"]:
+        notes.append(f"The mixing time is too much work to find, so only its bounds are given.{more}")
+    elif result["mixing_time"] is None:
+        notes.append("The chain does not converge to the target from every start.")
     return notes
 
 
 def kernel_text(result: dict[str, Any]) -> str:
     size, start = result["size"], result.get("start")
     keys = ("invariant", "detailed_balance", "irreducible", "period", "spectral_gap", "mixing_time")
+    if result["mixing_time_bounds"]:
+        result = result | {"mixing_time": _between(*result["mixing_time_bounds"])}
+    if result["distance_bounds"]:
+        result = result | {"distance": [_between(*each) for each in result["distance_bounds"]]}
     facts = [["states", f"{size:,}"], *([key.replace("_", " "), result[key]] for key in keys)]
 
     last = len(result["distance"]) - 1
@@ -88,6 +92,12 @@ def kernel_text(result: dict[str, Any]) -> str:
         [["t", *curves], *distances],
     )
     return "\n\n".join(map(_table, tables))
+
+
+def _between(least: float, most: float | None) -> str:
+    if most is None:
+        return f"at least {_cell(least)}"
+    return _cell(least) if least == most else f"between {_cell(least)} and {_cell(most)}"
 
 
 def _described(state: Any) -> str:

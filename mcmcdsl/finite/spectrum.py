@@ -1,5 +1,6 @@
 """The invariant law of a transition matrix, and its slowest mode."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigs, splu
+from threadpoolctl import threadpool_limits
 
 from mcmcdsl.errors import ModelError
 from mcmcdsl.finite.limits import MAX_DENSE_STATES
@@ -52,6 +54,9 @@ def slowest_mode(product: Product, law: Floats, reversible: bool) -> Mode | None
         return np.asarray(values - law @ values)
 
     start = centred(np.random.default_rng(0).standard_normal(product.size))
+    whole = _narrow(product) if reversible and product.size > MAX_DENSE_STATES else None
+    if whole is not None and (found := _nearest_the_ends(product, whole, centred, start)):
+        return found
     if product.size > _ALWAYS_DENSE and (found := _leading(lambda v: centred(product.backward(v)), start)):
         return found
     if product.size <= MAX_DENSE_STATES:
@@ -62,8 +67,18 @@ def slowest_mode(product: Product, law: Floats, reversible: bool) -> Mode | None
         else:
             values = np.linalg.eigvals(dense - law[:, None])
         return Mode(float(np.abs(values).max()), start)
-    whole = _narrow(product) if reversible else None
-    return None if whole is None else _nearest_the_ends(product, whole, centred, start)
+    return None
+
+
+def mixing_bounds(gap: float | None, law: Floats, reversible: bool) -> tuple[int, int | None]:
+    """Twice the distance is at least λ^t; if the kernel is reversible, at most λ^t / sqrt(least weight)."""
+    if gap is None or not 1e-12 < gap < 1:
+        return 0, None
+    rate, doubt = -math.log1p(-gap), 1.01  # for the error in the gap
+    least = math.floor(math.log(2) / rate / doubt)
+    if not (reversible and law.min() > 1e-12):
+        return least, None
+    return least, math.ceil(doubt * math.log(2 / math.sqrt(law.min())) / rate)
 
 
 def _nearest_the_ends(product: Product, whole: Sparse, centred: Operator, start: Floats) -> Mode | None:
@@ -84,7 +99,8 @@ def _nearest_the_ends(product: Product, whole: Sparse, centred: Operator, start:
 def _leading(operator: Operator, start: Floats) -> Mode | None:
     linear = LinearOperator((len(start),) * 2, operator, dtype=np.float64)
     try:
-        values, vectors = eigs(linear, k=1, v0=start, ncv=30, maxiter=_RESTARTS, tol=1e-12)
+        with threadpool_limits(1):  # its vectors are too short for threads to pay
+            values, vectors = eigs(linear, k=1, v0=start, ncv=30, maxiter=_RESTARTS, tol=1e-12)
     except ArpackError:
         return None
     vector = vectors[:, 0]

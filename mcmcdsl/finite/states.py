@@ -1,6 +1,6 @@
 """The states of a kernel: numbered ones, or the values of a model's parameters."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import prod
 from typing import Any, overload
 
@@ -11,6 +11,7 @@ from mcmcdsl.compiled.points import Point, Points
 from mcmcdsl.errors import ModelError
 from mcmcdsl.finite.limits import MAX_COMBINATIONS, MAX_STATES
 from mcmcdsl.finite.scans import weigh_combinations
+from mcmcdsl.finite.twins import rearrangements
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.target import Floats, Ints
 
@@ -70,6 +71,20 @@ class States(Sequence[dict[str, Any]]):
     def ranks(self, position: int) -> Ints:
         """At each state, the place of one element's value among all that it may take."""
         return np.asarray(self._codes // self._strides[position] % self._radices[position])
+
+    def relabellings(self) -> Iterator[Ints]:
+        """The states' new places as the values of one element, one parameter or all are rearranged."""
+        places = range(len(self._radices))
+        parameters = [places[each.offset : each.offset + each.size] for each in self._points.parameters]
+        for positions in dict.fromkeys([places, *parameters, *(places[k : k + 1] for k in places)]):
+            codes = np.tile(self._codes, (3, 1))
+            for k in (k for k in positions if self._radices[k] > 1):
+                ranks = self.ranks(k)
+                codes += (np.array(rearrangements(ranks, self._radices[k])) - ranks) * self._strides[k]
+            for each in codes:
+                found = np.searchsorted(self._codes, each).clip(max=len(self) - 1)
+                if (self._codes[found] == each).all():
+                    yield found
 
     def groups(self, positions: Sequence[int]) -> tuple[Ints, Ints]:
         """The states in an order that joins those which differ only at the positions; and each run's ends."""

@@ -12,6 +12,7 @@ from scipy.stats import binom, chisquare
 import mcmcdsl
 from mcmcdsl import DataError, Kernel, ModelError
 from mcmcdsl.cli.main import run
+from mcmcdsl.finite.worst_case import WorstCase
 from mcmcdsl.resources import models_folder
 
 WEATHER = np.array([[0.9, 0.3], [0.1, 0.7]])  # its second eigenvalue is 0.6, and its invariant law (3/4, 1/4)
@@ -81,6 +82,61 @@ def test_a_large_slow_chain():
     urn = Kernel(sparse.diags_array([up / 2, np.full(size + 1, 0.5), up[::-1] / 2], offsets=[-1, 0, 1]))
     assert_allclose(urn.stationary, binom(size, 0.5).pmf(np.arange(size + 1)), atol=1e-12)
     assert_allclose(urn.spectral_gap, 1 / size, rtol=1e-6)
+
+
+def lopsided_graph():
+    random, size = np.random.default_rng(3), 400
+    weights = sparse.random_array((size, size), density=0.01, rng=random) + cycle(size, 0.2)
+    weights += sparse.diags_array(3 * random.random(size) ** 8)
+    return Kernel(weights / weights.sum(axis=0))
+
+
+def from_text(text):
+    return lambda: mcmcdsl.compile(text).kernel()
+
+
+MANY_STARTS = {
+    "a graph": lopsided_graph,
+    "a cycle": lambda: Kernel(cycle(90, 0.3, 0.6)),
+    "a period": lambda: Kernel(cycle(100)),
+    "another target": lambda: Kernel(lopsided_graph().matrix, np.arange(400) % 7),
+    "spins": from_text(
+        "param s: {-1, 1}[9]\nenergy U = sum(sin(i * j) * s[i] * s[j] for i in 1..9 for j in 1..i-1)"
+    ),
+    "a walk": from_text("param a: int(1, 300)\nenergy U = abs(a - 200) / 3 + 2 * cos(a)"),
+}
+
+
+@pytest.mark.parametrize("title", MANY_STARTS)
+def test_the_worst_of_many_starts_is_that_of_the_dense_matrix(monkeypatch, title):
+    dense = MANY_STARTS[title]()
+    expected, mixing_time = dense.distance(steps=150), dense.mixing_time
+    monkeypatch.setattr("mcmcdsl.finite.kernel.MAX_DENSE_STATES", 0)
+    monkeypatch.setattr(WorstCase, "_followed_cheaply", lambda *_: False)
+    full, scant = MANY_STARTS[title](), MANY_STARTS[title]()
+    assert full.mixing_time == mixing_time
+    assert_allclose(full.distance(steps=150), expected, rtol=2e-7, atol=1e-11, equal_nan=False)
+
+    scant.effort = 1e-5
+    lower, upper = scant.distance_bounds(150)
+    assert (lower <= expected + 1e-11).all() and (expected <= upper * (1 + 2e-7) + 1e-11).all()
+    assert (np.isnan(scant.distance(steps=150)) == (lower < upper)).all()
+    if mixing_time:
+        least, most = scant.mixing_time_bounds
+        assert least <= mixing_time <= (most or np.inf)
+        assert scant.mixing_time == (mixing_time if least == most else None)
+
+
+def test_the_command_shows_a_bound_as_one(tmp_path, capsys):
+    (model := tmp_path / "m.model").write_text("param a: int(1, 3000)\nenergy U = sin(a / 7) + a / 3000")
+    command = ["kernel", str(model), "--effort", "1e-4", "--steps", "50"]
+    assert run([*command, "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["mixing_time"] is None and result["mixing_time_bounds"][0] > 50
+    assert result["distance"][50] is None and 0.9 < result["distance_bounds"][50][0] < 1
+    assert run(command) == 0
+    shown = capsys.readouterr()
+    assert "mixing time       between" in shown.out and "--effort" in shown.err
 
 
 @pytest.mark.parametrize("side", [3, pytest.param(4, marks=pytest.mark.slow)])
