@@ -27,7 +27,6 @@ from mcmcdsl.native.random import uniform
 MAX_DEPTH = 10
 LONGEST_STEP = 0.9  # a U-turn is seen only if half a period takes several steps
 
-_TREE_SHARE = 0.1
 _EDGE_ACCEPTANCE = 0.7  # so that the step shrinks only if most first steps leave the support
 
 
@@ -42,6 +41,7 @@ class Nuts(Struct):
     spans: FloatPointer  # a stack of subtrees: the first, last and summed momenta of each
     max_depth: int = MAX_DEPTH
     duration: float = 0.0
+    tree_share: float = 0.1  # of the trajectories, if there is a duration
 
 
 def new_nuts(state: State) -> Nuts:
@@ -63,7 +63,7 @@ def nuts_transition(nuts: Nuts) -> float:
     state, integrator = nuts.state, nuts.integrator
     refresh(state)
     draw_momentum(state, state.point)
-    timed = nuts.duration > 0 and uniform(state.generator) > _TREE_SHARE
+    timed = nuts.duration > 0 and uniform(state.generator) > nuts.tree_share
     acceptance = _run_for_duration(nuts) if timed else _grow_tree(nuts)
     steps = integrator.steps - integrator.met_edge  # shorter steps would meet the edge too
     if steps == 0:

@@ -11,6 +11,7 @@ from mcmcdsl.native.layout import FloatPointer, IntPointer, Struct, invoke
 from mcmcdsl.native.random import uniform
 
 _RESAMPLE_BELOW = 0.8  # the share of an island that is effective
+_LOST_IN_ROUNDING = -37.0  # the log of such a weight, beside one of 1
 
 
 class Mover(Struct):
@@ -33,8 +34,8 @@ class Population(Struct):
     count: int
     positions: FloatPointer
     tilts: FloatPointer
-    weights: FloatPointer  # of mean 1 on each island
-    log_z: FloatPointer  # each island's estimate, at the present temperature
+    weights: FloatPointer
+    log_z: FloatPointer  # each island's estimate at the present temperature, less the log of its mean weight
     offspring: IntPointer
 
 
@@ -75,18 +76,27 @@ def move_particle(mover: Mover, position: FloatPointer, moves: int) -> float:
     return _give_back(mover, position)
 
 
-def populate(population: Population, rarest: int) -> bool:
-    """False if the target allows fewer than about one draw in `rarest`."""
-    mover, count, size = population.mover, population.count, population.mover.cycle.state.size
+def populate(
+    population: Population, rarest: int, temperature: float, draws: int, scratch: FloatPointer
+) -> bool:
+    """Each particle is the pick of so many draws, and has their mean weight at this temperature.
+
+    False if the target allows fewer than about one draw in `rarest`.
+    """
+    mover, count = population.mover, population.count
+    mover.temperature[0] = temperature
     for island in range(population.islands):
-        before = mover.tries
+        before, highest, weights = mover.tries, -math.inf, population.weights[island * count :]
         for k in range(count):
-            at = island * count + k
-            tilt = draw_particle(mover, population.positions[at * size :], before + (k + 10) * rarest)
-            if tilt == -math.inf:
+            last_try = before + ((k + 1) * draws + 9) * rarest
+            weights[k] = _pick(population, island * count + k, draws, last_try, scratch)
+            if weights[k] == -math.inf:
                 return False
-            population.tilts[at], population.weights[at] = tilt, 1.0
-        population.log_z[island] = math.log((count - 1) / (mover.tries - before - 1))  # unbiased for Z
+            highest = weights[k] if weights[k] > highest else highest
+        for k in range(count):
+            weights[k] = math.exp(weights[k] - highest)
+        allowed = (count * draws - 1) / (mover.tries - before - 1)  # unbiased for their share
+        population.log_z[island] = highest + math.log(allowed / draws)
     return True
 
 
@@ -118,10 +128,11 @@ def move_all(population: Population, moves: int) -> None:
 
 
 def anneal(population: Population, temperatures: FloatPointer, count: int) -> None:
-    """Sequential Monte Carlo, with one move at each temperature."""
+    """Sequential Monte Carlo, with one move at each temperature below the target's."""
     for k in range(count):
         raise_temperature(population, temperatures[k], _RESAMPLE_BELOW)
-        move_all(population, 1)
+        if temperatures[k] < 1:
+            move_all(population, 1)
 
 
 def measure_moves(population: Population, steps: FloatPointer, changes: FloatPointer) -> None:
@@ -149,6 +160,28 @@ def queue_transition(queue: Queue) -> float:
     queue.taken += 1
     _iterate(mover, mover.moves)
     return mover.acceptance
+
+
+def _pick(population: Population, at: int, draws: int, last_try: int, scratch: FloatPointer) -> float:
+    """Returns the log of the draws' summed weights, or -inf on giving up."""
+    mover, state = population.mover, population.mover.cycle.state
+    tilts, candidates, chosen = scratch, scratch[draws:], 0
+    for k in range(draws):  # with no branch on a tilt's value, so that the evaluations overlap
+        tilts[k] = draw_particle(mover, candidates[k * state.size :], last_try)
+        if tilts[k] == -math.inf:
+            return -math.inf
+    for k in range(draws):
+        chosen = k if tilts[k] > tilts[chosen] else chosen
+    best, highest, total = chosen, tilts[chosen], 1.0
+    for k in range(draws):
+        gap = mover.temperature[0] * (tilts[k] - highest)
+        if k != best and gap > _LOST_IN_ROUNDING:
+            weight = math.exp(gap)
+            total += weight
+            chosen = k if uniform(state.generator) * total < weight else chosen
+    copy_position(candidates[chosen * state.size :], population.positions[at * state.size :], state.size)
+    population.tilts[at] = tilts[chosen]
+    return float(mover.temperature[0] * highest) + math.log(total)
 
 
 def _take(mover: Mover, position: FloatPointer) -> None:

@@ -1,29 +1,40 @@
-"""Dispersed starts, and climbs from them that look for summits beyond a valley."""
+"""Dispersed starts, and what scouts do from them: climb to summits beyond a valley, or make a few sweeps."""
 
 import math
 
 from mcmcdsl.kernels.climb import Climber, climb
+from mcmcdsl.kernels.loop import Cycle
 from mcmcdsl.kernels.particles import copy_position
 from mcmcdsl.kernels.state import Callee, State, apply, refresh
-from mcmcdsl.native.layout import FloatPointer, Struct
+from mcmcdsl.native.layout import FloatPointer, Struct, invoke
 from mcmcdsl.native.random import uniform
-
-MOST_SUMMITS = 8
 
 _RADII = (2.0, 8.0, 2.0, 32.0, 4.0, 128.0, 16.0)
 _STRIDES = 10
 _VALLEY = 2.0  # how far the log density must dip between two summits
-_CROSSINGS = (0.5, 0.25, 0.75, 0.1, 0.9)
+_LEVEL = 0.01  # a change in the log density within one summit
+_CROSSINGS = (0.382, 0.7, 0.15, 0.55, 0.9)  # no simple fractions, where a lattice has other summits
+_MOST_MISSES = 10  # forbidden starts in a row
 
 
 class Scout(Struct):
     climber: Climber
     draw_prior: Callee
     periods: FloatPointer  # 0 where a coordinate has none
-    home: FloatPointer  # where the chain was, and is put back
-    summits: FloatPointer  # rows; the first is the summit nearest to home
+    starts: FloatPointer  # rows to climb from before the dispersed ones
+    given: int
+    room: int
+    summits: FloatPointer  # rows; the first is that of the first start
     heights: FloatPointer
     count: int = 0
+
+
+class Quencher(Struct):
+    cycle: Cycle
+    draw_prior: Callee
+    home: FloatPointer
+    crossings: FloatPointer  # of all the cycle's tuned steps
+    walks: int
 
 
 def disperse(state: State, draw_prior: Callee, home: FloatPointer, number: int) -> bool:
@@ -49,29 +60,48 @@ def disperse(state: State, draw_prior: Callee, home: FloatPointer, number: int) 
     return abs(state.point.log_density) < math.inf
 
 
-def find_summits(scout: Scout, first: int, evaluations: int, depth: float) -> None:
-    """Climbs from start after start, and lists the separate summits less than `depth` below the first."""
-    state = scout.climber.state
-    here, last, number = state.point, state.evaluations + evaluations, first
-    least_gain = 0.5 + 0.05 * state.dim
-    copy_position(here.position, scout.home, state.size)
-    climb(scout.climber, _STRIDES, least_gain)
-    _list_summit(scout)
-    while state.evaluations < last and scout.count < MOST_SUMMITS and not state.stop[0]:
-        if disperse(state, scout.draw_prior, scout.summits, number):
-            climb(scout.climber, _STRIDES, least_gain)
-            if here.log_density > scout.heights[0] - depth and _is_new(scout):
-                _list_summit(scout)
+def quench(quencher: Quencher, first: int, count: int, sweeps: int, out: FloatPointer) -> int:
+    """Writes rows of a log density and its state, and returns their number. Each tunes the steps afresh."""
+    cycle, state = quencher.cycle, quencher.cycle.state
+    number, made, misses = first, 0, 0
+    state.tuning = True
+    while made < count and misses < _MOST_MISSES and not state.stop[0]:
+        misses += 1
+        if disperse(state, quencher.draw_prior, quencher.home, number):
+            for k in range(quencher.walks):
+                quencher.crossings[k] = 0.0
+            for _ in range(sweeps):
+                for k in range(cycle.count):
+                    invoke(cycle.addresses[2 * k], cycle.addresses[2 * k + 1])
+            refresh(state)
+            row = out[made * (1 + state.size) :]
+            row[0] = state.point.log_density
+            copy_position(state.point.position, row[1:], state.size)
+            made, misses = made + 1, 0
         number += 1
-    copy_position(scout.home, here.position, state.size)
-    state.known = 0
+    state.tuning = False
+    return made
 
 
-def _list_summit(scout: Scout) -> None:
+def find_summits(scout: Scout, first: int, evaluations: int, depth: float) -> None:
+    """Climbs from start after start, and lists the separate summits less than `depth` below the highest."""
     state = scout.climber.state
-    copy_position(state.point.position, scout.summits[scout.count * state.size :], state.size)
-    scout.heights[scout.count] = state.point.log_density
-    scout.count += 1
+    here, last, number, highest = state.point, state.evaluations + evaluations, 0, -math.inf
+    while number < scout.given or state.evaluations < last:
+        given = number < scout.given
+        if given:
+            copy_position(scout.starts[number * state.size :], here.position, state.size)
+            state.known = 0
+        if given or disperse(state, scout.draw_prior, scout.summits, first + number - scout.given):
+            climb(scout.climber, _STRIDES, 0.5 + 0.05 * state.dim)
+            if scout.count == 0 or (here.log_density > highest - depth and _is_new(scout)):
+                copy_position(here.position, scout.summits[scout.count * state.size :], state.size)
+                scout.heights[scout.count] = here.log_density
+                scout.count += 1
+                highest = here.log_density if here.log_density > highest else highest
+        if scout.count == scout.room or state.stop[0]:
+            return
+        number += 1
 
 
 def _is_new(scout: Scout) -> bool:
@@ -86,18 +116,17 @@ def _valley_before(scout: Scout, known: int) -> bool:
     state, between = scout.climber.state, scout.climber.trial
     here, there = state.point, scout.summits[known * state.size :]
     lower = here.log_density if here.log_density < scout.heights[known] else scout.heights[known]
-    distance = 0.0
     for i in range(state.dim):
         gap, period = there[i] - here.position[i], scout.periods[i]
         turns = period * math.floor(gap / period + 0.5) if period > 0 else 0.0  # the short way round
         here.position[i] += turns
-        distance += ((gap - turns) / state.metric.scales[i]) ** 2
-    if distance < 0.01:  # the same summit, as nearly always
-        return False
     for share in _CROSSINGS:
         for i in range(state.size):
             between.position[i] = here.position[i] + share * (there[i] - here.position[i])
         state.evaluations += 1
-        if apply(state.density, between.position, between.gradient) < lower - _VALLEY:
+        rise = apply(state.density, between.position, between.gradient) - lower
+        if rise < -_VALLEY:
             return True
+        if abs(rise) + abs(here.log_density - scout.heights[known]) < _LEVEL:  # as nearly always
+            break
     return False

@@ -10,8 +10,8 @@ from mcmcdsl.kernels.jump import jump_transition, new_jump
 from mcmcdsl.kernels.loop import new_cycle
 from mcmcdsl.kernels.metric import Geometry
 from mcmcdsl.kernels.moves import Sweep
-from mcmcdsl.kernels.nuts import MAX_DEPTH, Nuts
-from mcmcdsl.kernels.particles import Mover, Population
+from mcmcdsl.kernels.nuts import LONGEST_STEP, MAX_DEPTH, Nuts
+from mcmcdsl.kernels.particles import Mover, Population, populate
 from mcmcdsl.kernels.state import Kernel, callee
 from mcmcdsl.runs.annealing.setting import Setting
 from mcmcdsl.runs.ascent import Summit
@@ -20,7 +20,7 @@ from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.target import Floats
 
 _QUARTER_TURN = math.pi / 2  # after which a normal's draw is independent of the last
-_HOT_ACCEPTANCE = 0.75
+_HOT_ACCEPTANCE = 0.82
 _HOT_DEPTH = 5
 _HOT_PARTS = 4
 _SETTLED_CROSSINGS = 6
@@ -46,6 +46,7 @@ class Tuning:
 
 class Explorer(Chain):
     annealed = True
+    deadline = math.inf  # of a pilot, on the clock of time.perf_counter
 
     def __init__(self, setting: Setting, frame: Frame, care: Care, number: int = 0) -> None:
         target, plan = setting.target, replace(setting.plan, explorer=None)
@@ -66,7 +67,7 @@ class Explorer(Chain):
             *(sweep for sweep in self.sweeps if sweep.tunable),
             *([walk] if walk else []),
         ]
-        self.near_normal = True
+        self.near_normal, self.modes = True, frame.modes
         if len(frame.modes) > 1:
             centres = np.array([mode.position for mode in frame.modes])
             jump = new_jump(self.state, centres, np.array([mode.geometry.scales for mode in frame.modes]))
@@ -101,6 +102,9 @@ class Explorer(Chain):
         """Below the target a failed trajectory only wastes time, so those are kept short and cheap."""
         if isinstance(nuts := self.joint, Nuts):
             nuts.duration = _QUARTER_TURN if self.near_normal and not (at_target and self.care.window) else 0
+            # Without trees, one step may be the whole trajectory.
+            nuts.tree_share, nuts.step.largest = 0, 1.2 * nuts.duration or LONGEST_STEP
+            nuts.step.value = min(nuts.step.value, nuts.step.largest)
             nuts.max_depth = MAX_DEPTH if at_target and self.periods is None else _HOT_DEPTH
             nuts.step.acceptance = self.care.acceptance if at_target else _HOT_ACCEPTANCE
             nuts.integrator.most_parts = self.care.most_parts if at_target else _HOT_PARTS
@@ -111,6 +115,10 @@ class Explorer(Chain):
         joint = [self.joint.step.crossings] if self.joint else []
         for crossings in (*(walk.crossings for walk in self._walks), *joint):
             crossings.clip(-_SETTLED_CROSSINGS, _SETTLED_CROSSINGS, out=crossings)
+
+    def populate(self, population: Population, rarest: int, temperature: float, draws: int) -> bool:
+        scratch = np.zeros(draws * (self.state.size + 1))
+        return bool(self.run(populate, population, rarest, temperature, draws, scratch))
 
     def new_population(self, islands: int, count: int) -> Population:
         self.workspace.temperature[0] = 0

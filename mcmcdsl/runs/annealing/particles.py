@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mcmcdsl.kernels.loop import new_cycle
-from mcmcdsl.kernels.particles import Population, Queue, anneal, populate, queue_transition
+from mcmcdsl.kernels.particles import Population, Queue, anneal, queue_transition
 from mcmcdsl.kernels.state import Kernel
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.native.random import uniform
@@ -24,6 +24,8 @@ from mcmcdsl.runs.team import Stopped, Team
 from mcmcdsl.runs.trace import FIRST_DRAWS, Trace
 from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.target import Floats
+
+OVERSAMPLING = 8  # draws from the reference that cost about as much as a stage's moves
 
 _ISLANDS = 32  # over all chains: enough that the error is itself known to an eighth
 _SMALLEST_ISLAND = 32
@@ -106,11 +108,13 @@ class Particles(Sampling):
 
     def _pass_stage(self, explorer: Explorer, population: Population, number: int, effort: float) -> None:
         """Spreads the stage's moves over as many small rises in temperature."""
-        stage, start = self._path.stages[number], explorer.temperature
-        if number == 0:
-            explorer.run(populate, population, 1000 * RAREST_SUPPORT)  # the pilot has shown that this ends
+        stage = self._path.stages[number]
+        if stage.draws:
+            draws, rarest = round(effort * stage.draws), 1000 * RAREST_SUPPORT  # the pilot has shown it ends
+            explorer.populate(population, rarest, stage.temperature * (draws > 1), draws)
         explorer.take_on(stage.tuning, at_target=False)
-        shares = np.arange(1, (moves := round(effort * stage.tuning.moves)) + 1) / moves
+        start, moves = explorer.temperature, round(effort * stage.tuning.moves)
+        shares = np.arange(1, moves + 1) / moves
         temperatures = start * (stage.temperature / start) ** shares if start else stage.temperature * shares
         temperatures[-1] = stage.temperature
         explorer.run(anneal, population, temperatures, moves)

@@ -1,6 +1,7 @@
 """A pilot population walks the annealing path once, and learns its temperatures and each one's tuning."""
 
 import math
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from mcmcdsl.kernels.geometry import agreement, fit_geometry, fit_scales, fit_to_draws
 from mcmcdsl.kernels.metric import Geometry
-from mcmcdsl.kernels.particles import Population, measure_moves, move_all, populate, raise_temperature
+from mcmcdsl.kernels.particles import Population, measure_moves, move_all, raise_temperature
 from mcmcdsl.kernels.window import centred, spread
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.runs.annealing.explorer import Explorer, Frame, Tuning
@@ -19,11 +20,14 @@ from mcmcdsl.target import Floats
 RAREST_SUPPORT = 10_000  # the target must allow one reference draw in this many
 
 _EFFECTIVE_SHARE = 0.5  # of the particles, after each rise in temperature
+_LAST_SHARE = 0.35  # after the last, which spares a stage that would add little
+_UPSET = 0.15  # the log of the factor by which unequal growth of modes may cut the effective particles
 _MOST_MOVES = 64
-_FORGOTTEN = 0.35  # the correlation of the tilt with its earlier value
+_FORGOTTEN = 0.3  # the correlation of the tilt with its earlier value
 _NEAR_NORMAL = 0.6
 _REACH = 3.0  # the most that a scale may exceed the steps that it is learned from
 _SPARE_STATES = 4
+_FIRST_GRADIENTS = 12
 _ALWAYS = 2.0  # no population is more than fully effective
 _SHRINKING = 2.0 ** -np.arange(0, 3, 0.25)
 
@@ -41,6 +45,7 @@ class Stage:
     temperature: float
     tuning: Tuning
     states: Floats  # a few particles
+    draws: int  # from the reference for each particle, which takes the first stage further; else 0
 
 
 @dataclass(frozen=True)
@@ -53,43 +58,100 @@ class Path:
 
 
 def walk_path(
-    pilot: Explorer, particles: int, rarest: int = RAREST_SUPPORT
+    pilot: Explorer, particles: int, rarest: int = RAREST_SUPPORT, oversampling: int = 1
 ) -> Iterator[tuple[Stage, Floats]]:
-    """Yields each stage, with all of its particles."""
+    """Yields each stage, with all of its particles. Each may be the pick of `oversampling` draws."""
     population = pilot.new_population(1, particles)
-    found = pilot.run(populate, population, rarest)
-    _heed_stop(pilot)
-    if not found:
-        raise OutOfSupport
-    if pilot.joint:
-        pilot.set_geometry(Geometry(_robust_scales(population.positions[:, : pilot.state.dim])))
-    while (temperature := pilot.temperature) < 1:
-        rise = _rise(population.tilts, 1 - temperature)
-        temperature = 1.0 if rise == 1 - temperature else max(temperature + rise, temperature * (1 + 1e-9))
-        native(raise_temperature)(population, min(temperature, 1.0), _ALWAYS)
+    draws = _start(pilot, population, rarest, oversampling if pilot.joint else 1)
+    while True:
+        temperature = pilot.temperature
         pilot.set_effort(at_target=temperature >= 1)
         pilot.tune_afresh()
         if pilot.joint:
             _learn_geometry(pilot, population)
-        pilot.mover.moves = _moves_to_forget(pilot, population)
+        pilot.mover.moves = max(_moves_to_forget(pilot, population), 2 if len(pilot.modes) > 1 else 1)
         spare = population.positions[:: particles // _SPARE_STATES].copy()
-        yield Stage(pilot.temperature, pilot.tuning(), spare), population.positions
+        yield Stage(temperature, pilot.tuning(), spare, draws), population.positions
+        if temperature >= 1:
+            return
+        rise, draws = _rise(population.tilts, _room(pilot, temperature), particles), 0
+        temperature = 1.0 if rise == 1 - temperature else max(temperature + rise, temperature * (1 + 1e-9))
+        native(raise_temperature)(population, min(temperature, 1.0), _ALWAYS)
+
+
+def _start(pilot: Explorer, population: Population, rarest: int, oversampling: int) -> int:
+    """Brings the particles to the first stage, and returns how many draws each is the pick of."""
+
+    def fill(temperature: float, draws: int) -> Floats:
+        found = pilot.populate(population, rarest, temperature, draws)
+        _heed_stop(pilot)
+        if not found:
+            raise OutOfSupport
+        return population.tilts.copy()
+
+    count, tries = population.count, pilot.mover.tries
+    tilts, most = fill(0.0, 1), _room(pilot, 0.0)
+    while (first := _rise(tilts, most, count)) < most and 2 * (
+        pilot.mover.tries - tries
+    ) <= oversampling * count:
+        tilts = np.concatenate([tilts, *(fill(0.0, 1) for _ in range(len(tilts) // count))])
+    if (draws := len(tilts) // count) > 1:
+        fill(first, draws)
+    native(raise_temperature)(population, first, _ALWAYS)
+    if pilot.joint:
+        pilot.set_geometry(Geometry(_first_scales(pilot, population.positions)))
+    return draws
+
+
+def _first_scales(pilot: Explorer, positions: Floats) -> Floats:
+    """The particles' spread, unless their gradients show modes that are much narrower."""
+    scales = _robust_scales(positions[:, : pilot.state.dim])
+    if not pilot.state.has_gradient:
+        return scales
+    chosen = positions[:: len(positions) // _FIRST_GRADIENTS]
+    gradients = np.zeros((len(chosen), pilot.state.size))
+    for position, gradient in zip(chosen, gradients, strict=True):
+        pilot.workspace.routine("gradient")(position, gradient)
+    typical = np.sort(np.abs(gradients[:, : pilot.state.dim]), axis=0)[2 * len(chosen) // 3]
+    return np.asarray(np.fmin(scales, 1.5 / typical))
 
 
 def _heed_stop(pilot: Explorer) -> None:
     if pilot.state.stop[0]:
         raise Stopped
+    if pilot.blocks.is_late(pilot, time.perf_counter() > pilot.deadline):
+        raise CannotAnneal("it would far outlast the time limit", "Allow more time.")
 
 
-def _rise(tilts: Floats, most: float) -> float:
-    """The largest rise in temperature that leaves enough of the particles effective."""
+def _room(pilot: Explorer, temperature: float) -> float:
+    """The largest rise that does not upset the known modes' weights, by Laplace's estimates of those.
+
+    The pilot's own particles would miss a narrow mode, whose weight starts tiny and grows late.
+    """
+    rise = 1 - temperature
+    if len(pilot.modes) < 2:
+        return rise
+    tilts = np.array([pilot.workspace.routine("tilt")(mode.position) for mode in pilot.modes])
+    masses = np.array([mode.log_mass for mode in pilot.modes]) - rise * tilts
+    total = np.logaddexp.reduce
+    while total(masses + 2 * rise * tilts) + total(masses) - 2 * total(masses + rise * tilts) > _UPSET:
+        rise *= 0.8
+    return rise
+
+
+def _rise(tilts: Floats, most: float, particles: int) -> float:
+    """The largest rise in temperature that leaves enough effective states for so many particles."""
     gaps = tilts - tilts.max()
-    third = -float(np.partition(gaps, len(gaps) // 3)[len(gaps) // 3])
-    rise = min(most, 8 / third) if third > 0 else most
+    weights = np.exp(most * gaps)
+    if weights.sum() ** 2 >= _LAST_SHARE * particles * (weights @ weights):
+        return most
+    last = len(gaps) - 2 * particles // 3  # states below this one are not needed
+    depth = -float(np.partition(gaps, last)[last])
+    rise = min(most, 8 / depth) if depth > 0 else most
     while True:
         rises = rise * _SHRINKING
         weights = np.exp(rises[:, None] * gaps)
-        enough = weights.sum(axis=1) ** 2 >= _EFFECTIVE_SHARE * len(gaps) * np.vecdot(weights, weights)
+        enough = weights.sum(axis=1) ** 2 >= _EFFECTIVE_SHARE * particles * np.vecdot(weights, weights)
         if enough.any() or rises[-1] < 1e-300:
             return float(rises[enough.argmax()])
         rise = rises[-1]

@@ -1,5 +1,6 @@
 """Fitting the broad reference of coordinates that have neither a prior to draw from nor bounds."""
 
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -7,17 +8,20 @@ import numpy as np
 
 from mcmcdsl.kernels.window import centred, spread
 from mcmcdsl.runs.annealing.explorer import Explorer, Frame
-from mcmcdsl.runs.annealing.path import OutOfSupport, Path, walk_path
+from mcmcdsl.runs.annealing.path import OutOfSupport, Path, Stage, walk_path
 from mcmcdsl.runs.annealing.setting import Result, Setting
 from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.target import CompiledTarget, Floats
 
 _PILOT_PARTICLES = 96
-_MOST_PARTICLES = 400
+_FEWEST_PARTICLES, _MOST_PARTICLES = 48, 400
+_MOST_VALUES = 4_000_000
+_TIME_SHARE = 0.1  # a ladder takes over ten times as long as its pilot
 _SURVEY_PARTICLES = 256
 _SURVEY_RAREST = 100
 _FIRST_SCALE = 10.0
 _WARM = 0.25  # from this temperature on, particles show where the target may have mass
+_MOST_KEPT = 200_000  # values of a stage
 _WIDENINGS = 4
 _NARROWINGS = 40
 
@@ -32,19 +36,28 @@ def broad_coordinates(target: CompiledTarget) -> np.ndarray:
     return np.asarray(np.isnan(drawn).all(axis=0))
 
 
-def find_path(setting: Setting, frame: Frame, known: Floats | None, care: Care) -> Path:
+def find_path(setting: Setting, frame: Frame, known: Floats | None, care: Care, oversampling: int) -> Path:
     """`known` has rows of states where the target has mass. It is None if the reference needs no fitting."""
     pilot = Explorer(setting, frame, care)
-    particles = min(_MOST_PARTICLES, _PILOT_PARTICLES + 2 * setting.target.dim)
+    particles = _affordable(pilot, min(_MOST_PARTICLES, _PILOT_PARTICLES + 2 * setting.target.dim))
+    if setting.options.sampler == "auto":  # whose plain chains are better than no draws at all
+        pilot.deadline = time.perf_counter() + _TIME_SHARE * setting.options.max_time
+
+    def stages() -> list[Stage]:
+        return [stage for stage, _ in walk_path(pilot, particles, oversampling=oversampling)]
 
     def walk(pilot: Explorer) -> Path:
         if known is None:
-            return Path(frame, [stage for stage, _ in walk_path(pilot, particles)])
+            return Path(frame, stages())
         _survey(pilot, known)
-        stages = _within_support(pilot, lambda: [stage for stage, _ in walk_path(pilot, particles)])
-        return Path(replace(frame, broad=pilot.workspace.broad.copy()), stages)
+        found = _within_support(pilot, stages)
+        return Path(replace(frame, broad=pilot.workspace.broad.copy()), found)
 
     return setting.each(walk, [pilot], "finding the annealing path")[0]
+
+
+def _affordable(pilot: Explorer, particles: int) -> int:
+    return max(_FEWEST_PARTICLES, min(particles, _MOST_VALUES // pilot.state.size))
 
 
 def _survey(pilot: Explorer, known: Floats) -> None:
@@ -54,8 +67,12 @@ def _survey(pilot: Explorer, known: Floats) -> None:
     broad[1] = np.maximum(5 * broad[1], _FIRST_SCALE)
 
     def warm_particles() -> list[Floats]:
-        stages = walk_path(pilot, _SURVEY_PARTICLES, _SURVEY_RAREST)
-        return [states.copy() for stage, states in stages if stage.temperature >= _WARM]
+        stages = walk_path(pilot, _affordable(pilot, _SURVEY_PARTICLES), _SURVEY_RAREST)
+        return [
+            states[:: 1 + states.size // _MOST_KEPT].copy()
+            for stage, states in stages
+            if stage.temperature >= _WARM
+        ]
 
     for _ in range(_WIDENINGS):
         wanted = broad[1].copy()

@@ -1,46 +1,36 @@
 """Looking for modes that the chains have missed, at a small share of the run's cost.
 
-Scouts name suspects cheaply. A suspect counts only once a chain has warmed up there, has found mass worth
-weighing, and has stayed apart from a chain at home.
+Scouts name suspects cheaply. A suspect counts only if a chain that is put there does not soon come home;
+and then once a spare has warmed up there, has found mass worth weighing, and has stayed apart.
 """
 
 import math
+from collections.abc import Callable
 from enum import Enum, auto
+from functools import cache
 
 import numpy as np
 
-from mcmcdsl.kernels.climb import new_climber
-from mcmcdsl.kernels.scout import MOST_SUMMITS, Scout, disperse, find_summits
-from mcmcdsl.kernels.state import callee
 from mcmcdsl.kernels.window import spread
-from mcmcdsl.native.precompiled import native
+from mcmcdsl.runs.annealing.home import Home
+from mcmcdsl.runs.annealing.quenching import SWEEPS, outside, quenched
 from mcmcdsl.runs.annealing.setting import Setting
-from mcmcdsl.runs.ascent import Summit, ascend
+from mcmcdsl.runs.annealing.summits import NEGLIGIBLE, climbs, other_summits
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
-from mcmcdsl.runs.plan import JOINT_KERNELS, Plan
 from mcmcdsl.runs.trace import Layout, Trace
 from mcmcdsl.runs.verdict import Verdict
 from mcmcdsl.runs.warmup.pilot import Care, Drifting
-from mcmcdsl.target import CompiledTarget, Floats
-
-NEGLIGIBLE = 9.0  # the log of the ratio of masses beyond which a mode does not matter
+from mcmcdsl.target import Floats
 
 _SCOUTS = 2
-_FEWEST_GRADIENTS = 250  # for each scout
-_SHARE_OF_WARM_UP = 0.12
-_REFINING_STRIDES = 3
-_REACHED = 1.0  # the gain that is still expected at a summit
-_SAME_HEIGHT = 1.0
-_DISTINCT = 3.0  # sds between two summits
-_QUENCHES = 12
-_QUENCH_SWEEPS = 30
-_FEWEST_SITE_MOVES = 60_000
-_SHARE_FOR_QUENCHES = 0.25  # of warm-up's evaluations
-_MOST_MISSES = 10  # forbidden starts in a row
-_HOME_ROWS = 30
-_OUTSIDE = 3.0  # times the squared distance of the farthest state at home
-_WEIGHED_SUMMITS = 3  # the highest, of each scout's
+_CHAINS_EACH = 2  # the most whose work pays for one scout, so that many cores do not wait for it
+_GRADIENTS_OF_DRAWS = 150  # a twentieth of the fewest that a chain's draws take
+_SHARE_OF_WARM_UP = 0.08
+_QUENCHES = 3  # for each chain that pays
+_FEWEST_SITE_MOVES = 15_000
+_SHARE_FOR_QUENCHES = 0.2  # of warm-up's evaluations
+_MOST_SUSPECTS, _MOST_TRIALS = 3, 2
 _TRIAL_DRAWS = (120, 480, 1920)
 _AGREEING_RHAT = 1.1
 
@@ -52,55 +42,58 @@ class Finding(Enum):
     BETTER_PLACE = auto()  # to which the chains have been moved
 
 
-def climbs(target: CompiledTarget, plan: Plan) -> bool:
-    """Whether scouts can follow the gradient."""
-    return plan.explorer is plan.joint is JOINT_KERNELS["nuts"] and not target.discrete
-
-
-def suspects(setting: Setting, chains: list[Chain], effort: int = 1) -> list[tuple[Chain, Floats]]:
+def suspects(
+    setting: Setting,
+    chains: list[Chain],
+    effort: int = 1,
+    brief: bool = False,
+    homes: Callable[[Chain], Home] = Home,
+) -> list[tuple[Chain, Floats]]:
     """States that seem to lie in other modes, the likeliest first, each with the chain it is far from."""
-    spent = len(chains) * min(chain.state.evaluations for chain in chains)
-    if not climbs(setting.target, setting.plan):
-        affordable = max(_FEWEST_SITE_MOVES, _SHARE_FOR_QUENCHES * spent) / (
-            _QUENCH_SWEEPS * chains[0].state.size
-        )
-        if not (count := effort * min(_QUENCHES, int(affordable))):
-            return []
-        spare = _spare_chain(setting, chains[0])
-        (found,) = setting.each(lambda home: _quench(home, spare, count), chains[:1], "scouting")
-        return [(chains[0], state) for state in found]
     scouts = chains[:_SCOUTS]
-    gradients = effort * max(_FEWEST_GRADIENTS * _SCOUTS, _SHARE_OF_WARM_UP * spent)
-    each = setting.each(lambda chain: _climb(chain, int(gradients / len(scouts)), effort), scouts, "scouting")
-    ranked = [
-        (mass, chain, state) for chain, found in zip(scouts, each, strict=True) for mass, state in found
-    ]
-    return [(chain, state) for _, chain, state in sorted(ranked, key=lambda entry: -entry[0])]
+    paying = effort * min(max(len(chains), _SCOUTS) / len(scouts), _CHAINS_EACH)
+    spent = min(chain.state.evaluations for chain in chains)
+    if climbs(setting.target, setting.plan):
+        gradients = int(paying * (_GRADIENTS_OF_DRAWS + _SHARE_OF_WARM_UP * spent))
+        each = setting.each(lambda chain: other_summits(chain, gradients, effort), scouts, "scouting", brief)
+        ranked = [
+            (mass, chain, state) for chain, found in zip(scouts, each, strict=True) for mass, state in found
+        ]
+        return [(chain, state) for _, chain, state in sorted(ranked, key=lambda entry: -entry[0])]
+    affordable = max(_FEWEST_SITE_MOVES, _SHARE_FOR_QUENCHES * spent) / (SWEEPS * chains[0].state.size)
+    if not (count := int(paying * min(_QUENCHES, affordable))):
+        return []
+
+    def search(chain: Chain) -> list[Floats]:
+        return outside(homes(chain), quenched(chain, count))
+
+    ends = setting.each(search, scouts, "scouting", brief)
+    ranks = [(rank, k) for k, found in enumerate(ends) for rank in range(len(found))]
+    return [(scouts[k], ends[k][rank]) for rank, k in sorted(ranks)]
 
 
-def scout(setting: Setting, chains: list[Chain]) -> tuple[Finding, list[Chain]]:
-    """Also returns the spare chain, if it sits in a separate mode."""
-    for home, state in suspects(setting, chains)[:2]:
-        spare = _spare_chain(setting, home)
+def scout(setting: Setting, chains: list[Chain], brief: bool) -> tuple[Finding, list[Chain]]:
+    """Also returns the spare chain, if it sits in a separate mode. `brief` says that warm-up was."""
+    homes, trials = cache(Home), 0
+
+    def is_near(suspect: tuple[Chain, Floats]) -> bool:
+        return homes(suspect[0]).is_reached_from(suspect[1])
+
+    for suspect in suspects(setting, chains, 1, brief, homes)[:_MOST_SUSPECTS]:
+        if setting.each(is_near, [suspect], "scouting", brief)[0]:
+            continue
+        home, state = suspect
+        spare, trials = _spare_chain(setting, home), trials + 1
         spare.move_to(state)
         finding = _try(setting, chains, home, spare)
         if finding is Finding.SEPARATE_MODES:
             return finding, [spare]
         if finding is Finding.BETTER_PLACE:
             return finding, []
-        if finding is Finding.SAME_MODE and not setting.target.discrete:
-            break  # the mode is a ring or a bent ridge, and the next suspect will be on it too
+        # On a ring or a bent ridge, the next suspect will be there too.
+        if trials == _MOST_TRIALS or (finding is Finding.SAME_MODE and not setting.target.discrete):
+            break
     return Finding.NOTHING, []
-
-
-def distinct_summits(chain: Chain, starts: list[Floats]) -> list[Summit]:
-    """Those that climbs from these starts reach, each once."""
-    home, found = chain.position.copy(), list[Summit]()
-    for summit in (_refined(chain, start) for start in starts):
-        if summit.remaining < _REACHED and all(_are_distinct(summit, each) for each in found):
-            found.append(summit)
-    chain.move_to(home)
-    return found
 
 
 def negligible(setting: Setting, chains: list[Chain]) -> tuple[Chain, list[Chain]]:
@@ -127,86 +120,6 @@ def _spare_chain(setting: Setting, home: Chain) -> Chain:
     )
     spare.move_beside(home)
     return spare
-
-
-def _climb(chain: Chain, gradients: int, effort: int) -> list[tuple[float, Floats]]:
-    """Separate summits that have mass by Laplace's estimate, with its log against that of the chain's own."""
-    state = chain.state
-    found = Scout(
-        climber=new_climber(state),
-        draw_prior=callee(chain.workspace.routine("draw_prior")),
-        periods=chain.target.periods,
-        home=np.empty(state.size),
-        summits=np.empty((MOST_SUMMITS, state.size)),
-        heights=np.empty(MOST_SUMMITS),
-    )
-    # A lower summit may make up for its height by its width.
-    native(find_summits)(found, 1000 * chain.number, gradients, NEGLIGIBLE + 4 * state.dim)
-    if found.count == 1:
-        return []
-    highest = 1 + np.argsort(-found.heights[1 : found.count])[: effort * _WEIGHED_SUMMITS]
-    own, *others = (_refined(chain, position) for position in found.summits[[0, *highest]])
-    chain.move_to(found.home)
-    floor = own.log_mass - NEGLIGIBLE - math.sqrt(state.dim)
-    # A climb into a funnel never ends, and says nothing of mass; but a mirror image has the same height.
-    return [
-        (summit.log_mass - own.log_mass, summit.position)
-        for summit in others
-        if _are_distinct(summit, own)
-        if (summit.remaining < _REACHED and summit.log_mass > floor)
-        or abs(summit.log_density - own.log_density) < _SAME_HEIGHT
-    ]
-
-
-def _are_distinct(summit: Summit, known: Summit) -> bool:
-    return bool((np.abs(summit.position - known.position) / known.geometry.scales).max() > _DISTINCT)
-
-
-def _refined(chain: Chain, position: Floats) -> Summit:
-    chain.move_to(position)
-    return next(ascend(chain.state, chain.periods, _REFINING_STRIDES, _REACHED / 10))
-
-
-def _quench(home: Chain, spare: Chain, count: int) -> list[Floats]:
-    """Of the states that short runs of single-site moves end in, the highest and farthest outside home."""
-    target, size = home.target, home.state.size
-    window = home.observe(_HOME_ROWS, 1 + 4 * target.dim if home.plan.joint is JOINT_KERNELS["rwmh"] else 2)
-    periods = np.pad(target.periods, (0, target.discrete))
-
-    def offsets(states: Floats) -> Floats:
-        """From where the chain is; on a circle, the short way round."""
-        gaps: Floats = states - home.position
-        return gaps - periods * np.round(gaps / np.where(periods > 0, periods, np.inf))
-
-    centre, variances = offsets(window.positions).mean(axis=0), offsets(window.positions).var(axis=0)
-    variances[target.dim :] += 0.1
-
-    def distance(states: Floats) -> Floats:
-        return np.asarray(((offsets(states) - centre) ** 2 / (variances + 1e-300)).mean(axis=1))
-
-    draw_prior, ends = callee(spare.workspace.routine("draw_prior")), list[Floats]()
-    spare.state.tuning = True
-    walk = spare.use_sites(np.arange(target.dim) if home.plan.joint else target.unproposed)
-    number = misses = 0
-    while len(ends) < count and misses < _MOST_MISSES:
-        for each in filter(None, (walk, *spare.sweeps)):
-            each.crossings[:] = 0
-        if native(disperse)(spare.state, draw_prior, home.position, number):
-            end = spare.observe(1, _QUENCH_SWEEPS)
-            ends.append(np.append(end.level, end.positions))
-            misses = 0
-        else:
-            misses += 1
-        number += 1
-    table = np.array(ends).reshape(-1, size + 1)
-    levels, states = table[:, 0], table[:, 1:]
-    distances = distance(states)
-    outside = distances > _OUTSIDE * distance(window.positions).max()
-    chosen = np.flatnonzero(outside & (levels > window.level - NEGLIGIBLE - 4 * size))
-    if not len(chosen):
-        return []
-    highest, farthest = chosen[levels[chosen].argmax()], chosen[distances[chosen].argmax()]
-    return list(states[list(dict.fromkeys([highest, farthest, *chosen]))])
 
 
 def _try(setting: Setting, chains: list[Chain], home: Chain, spare: Chain) -> Finding:

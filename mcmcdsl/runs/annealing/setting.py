@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import TypeVar
 
+import numpy as np
+
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import Plan
 from mcmcdsl.runs.progress import Progress
-from mcmcdsl.runs.team import BRIEF_WARM_UP, Stopped, Team
+from mcmcdsl.runs.team import Stopped, Team
 from mcmcdsl.runs.trace import Layout
 from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.runs.warmup.schedule import warm_up
 from mcmcdsl.target import CompiledTarget
-
-MOST_COORDINATES = 20_000  # of a model that is scouted or annealed
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -45,8 +45,13 @@ class Setting:
         """Tunes the chains, and returns notes on what it did."""
         return warm_up(chains, self.options, care, self.team, self.report)
 
-    def each(self, task: Callable[[Item], Result], items: Iterable[Item], doing: str) -> list[Result]:
-        """Maps a task of warm-up over the team's threads."""
+    def each(
+        self, task: Callable[[Item], Result], items: Iterable[Item], doing: str, brief: bool = False
+    ) -> list[Result]:
+        """Maps a task of warm-up over the team's threads, unless it is too `brief` to be worth one."""
+        if brief:
+            with np.errstate(all="ignore"):
+                return [task(item) for item in items]
         results: dict[int, Result] = {}
 
         def work(numbered: tuple[int, Item]) -> None:
@@ -54,10 +59,5 @@ class Setting:
             if self.team.stop[0]:
                 raise Stopped
 
-        self.team.run(
-            work,
-            enumerate(items),
-            lambda: self.report(Progress("warmup", None, doing)),
-            alone=BRIEF_WARM_UP / 4,
-        )
+        self.team.run(work, enumerate(items), lambda: self.report(Progress("warmup", None, doing)))
         return [results[k] for k in range(len(results))]

@@ -1,11 +1,14 @@
 """Which way a run gets its draws: from plain chains or steered ones; and when `auto` changes its mind."""
 
+import time
+
 from mcmcdsl.errors import ModelError
 from mcmcdsl.runs.annealing.scouting import Finding, negligible, scout
-from mcmcdsl.runs.annealing.setting import MOST_COORDINATES, CannotAnneal, Setting
+from mcmcdsl.runs.annealing.setting import CannotAnneal, Setting
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.installed import Steer, find
 from mcmcdsl.runs.sampling import Sampling, Setback
+from mcmcdsl.runs.team import BRIEF_WARM_UP
 from mcmcdsl.runs.warmup.pilot import Care
 
 _MOST_MOVES = 3  # of the chains to a better place
@@ -17,7 +20,7 @@ class Strategy:
         self._setting, self._notes, self._problems = setting, notes, problems
         self.sampler = options.sampler if options.method.steer else setting.plan.sampler
         self._watches_modes = options.sampler == "auto" and options.tunes and options.step_size is None
-        self._scouted = setting.target.dim + setting.target.discrete > MOST_COORDINATES
+        self._scouted = False
         self._elsewhere: list[Chain] = []  # a spare chain in a mode that scouts found
         self._moves_left = _MOST_MOVES
 
@@ -58,10 +61,12 @@ class Strategy:
     def _warm_up_and_scout(self, chains: list[Chain], care: Care) -> None:
         setting = self._setting
         while True:
+            began = time.perf_counter()
             self._notes += setting.warm_up(chains, care)
             if self._scouted or not self._watches_modes:
                 return
-            finding, self._elsewhere = scout(setting, chains)
+            brief = time.perf_counter() - began < BRIEF_WARM_UP * len(chains) / 2
+            finding, self._elsewhere = scout(setting, chains, brief)
             if finding is Finding.BETTER_PLACE and self._moves_left:
                 self._moves_left -= 1
                 self._notes.append("Moved the chains to a mode that scouts found, which has far more mass.")

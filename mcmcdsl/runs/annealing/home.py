@@ -1,0 +1,91 @@
+"""The region that a warm chain roams, and whether another state belongs to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from mcmcdsl.kernels.integrator import Integrator
+from mcmcdsl.kernels.step_size import StepSize
+from mcmcdsl.runs.chain import Chain
+from mcmcdsl.runs.plan import JOINT_KERNELS
+from mcmcdsl.target import Floats
+
+_ROWS = 24
+_OUTSIDE = 3.0  # times the squared distance of the farthest state at home
+_FEWEST_MOVES = 3
+_SDS = 2.5
+_WAYS_HOME = (8, 40)  # rows
+
+
+@contextmanager
+def _visiting(chain: Chain, state: Floats) -> Iterator[None]:
+    """A summit is far stiffer than a typical state, so trajectories from it are short and find their step."""
+    home, joint = chain.position.copy(), chain.plan.joint
+    nuts = chain.use_joint(joint) if joint is JOINT_KERNELS["nuts"] else None
+    chain.move_to(state)
+    if nuts:
+        tuned = nuts.step, nuts.max_depth, nuts.integrator
+        nuts.step = StepSize(
+            value=nuts.step.value, largest=nuts.step.value, acceptance=0.6, crossings=np.zeros(1)
+        )
+        nuts.max_depth, nuts.integrator = (
+            4,
+            Integrator(state=chain.state, probe=nuts.integrator.probe, tolerance=1e300, most_parts=2),
+        )
+        chain.state.tuning = True
+    yield
+    if nuts:
+        nuts.step, nuts.max_depth, nuts.integrator = tuned
+        chain.state.tuning = False
+    chain.move_to(home)
+
+
+class Home:
+    def __init__(self, chain: Chain) -> None:
+        self._chain, dim = chain, chain.state.dim
+        self._thin = 1 + 2 * dim if chain.plan.joint is JOINT_KERNELS["rwmh"] else 2
+        self.window = chain.observe(_ROWS, self._thin)
+        self._origin = chain.position.copy()
+        offsets = self._offsets(self.window.positions)
+        self._centre = offsets.sum(axis=0) / _ROWS
+        offsets -= self._centre
+        variances = np.vecdot(offsets.T, offsets.T) / _ROWS + 1e-300
+        variances[dim:] += 0.1
+        moves = (offsets[1:, :dim] != offsets[:-1, :dim]).sum(axis=0)
+        variances[:dim][moves < _FEWEST_MOVES] = np.inf  # the range of such a coordinate is not known
+        self._sds = np.sqrt(variances)
+        self._standard = offsets / self._sds
+        self._reach = _OUTSIDE * np.vecdot(self._standard, self._standard).max()
+
+    def remoteness(self, states: Floats) -> Floats:
+        """Above 1 for a state that is far outside."""
+        standard = self._standardised(states)
+        return np.asarray(np.vecdot(standard, standard) / (self._reach + 1e-300))
+
+    def is_reached_from(self, state: Floats) -> bool:
+        """Whether the chain soon comes back from there. Then it also goes there, as often as it should."""
+        chain, levels = self._chain, self.window.log_densities
+        (away,) = self._standardised(state[None])
+        near, highest = _SDS * (self._standard @ away).std(), levels.max() + levels.std()
+        with _visiting(chain, state):
+            for rows in _WAYS_HOME:
+                way = chain.observe(rows, self._thin)
+                # A higher state is in a narrow mode that lies within the chain's range.
+                back = (self._standardised(way.positions) @ away <= near) & (way.log_densities <= highest)
+                if (back & (self.remoteness(way.positions) <= 1)).any():
+                    return True
+        return False
+
+    def _standardised(self, states: Floats) -> Floats:
+        return np.asarray((self._offsets(states) - self._centre) / self._sds)
+
+    def _offsets(self, states: Floats) -> Floats:
+        """In the chain's metric; on a circle, the short way round."""
+        chain, gaps = self._chain, states - self._origin
+        continuous = gaps[:, : chain.state.dim]
+        if (periods := chain.periods) is not None:
+            continuous -= periods * np.round(continuous / np.where(periods > 0, periods, np.inf))
+        if len(chain.geometry.stretches):
+            continuous[:] = chain.geometry.whiten_moves(continuous)
+        return gaps
