@@ -57,7 +57,7 @@ class Compiler:
             tuple(map(self._outline, program.observations)),
             tuple(each.name for each, trained in program.trained.items() if trained.fresh != 0),
             tuple(each.name for each in program.unused),
-            tuple(each.name for each in program.parameters if each.is_flat),
+            {each.name: each.is_logarithmic for each in program.parameters if each.is_flat},
             log_z_remark(program),
             smooth,
             bool(program.inits),

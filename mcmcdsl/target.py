@@ -211,8 +211,8 @@ class CompiledTarget(Protocol):
         """The period of the density along each of the `dim` coordinates; 0 where there is none."""
 
     @property
-    def flat(self) -> dict[str, int]:
-        """The first free coordinate of each parameter that has no prior and no bounds."""
+    def flat(self) -> dict[str, bool]:
+        """The unbounded parameters that have no prior, with whether their coordinates are logs."""
 
     @property
     def unproposed(self) -> Ints:
@@ -224,6 +224,9 @@ class CompiledTarget(Protocol):
 
     def workspace(self, annealed: bool = False) -> Workspace:
         """If `annealed`, its densities, gradients and moves follow reference * (target / reference)^t."""
+
+    def coordinates(self, name: str) -> slice:
+        """The free coordinates of a parameter."""
 
     def coordinate_name(self, coordinate: int) -> str:
         """The parameter, or its element, that a free coordinate belongs to."""

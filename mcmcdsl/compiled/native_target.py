@@ -53,11 +53,11 @@ class NativeTarget:
         self.has_init = blueprint.has_init
         self.has_proposals = blueprint.has_proposals
         self.hierarchical: Ints = np.flatnonzero(self._flags("hierarchical")[: self.dim])
-        self.flat = {name: self._coordinates(name).start for name in blueprint.flat}
+        self.flat = blueprint.flat
         self.periods: Floats = np.zeros(self.dim)
         for variable in variables:
             if variable.period:
-                self.periods[self._coordinates(variable.name)] = variable.period[1] - variable.period[0]
+                self.periods[self.coordinates(variable.name)] = variable.period[1] - variable.period[0]
 
     def _flags(self, label: str) -> Floats:
         """One for each free coordinate."""
@@ -105,7 +105,7 @@ class NativeTarget:
     def workspace(self, annealed: bool = False) -> ChainWorkspace:
         return ChainWorkspace(self.loaded, self._schedule, (self.dim, self.discrete, self.own_size), annealed)
 
-    def _coordinates(self, name: str) -> slice:
+    def coordinates(self, name: str) -> slice:
         offset, *shape = self._whole("free", name)
         return slice(offset, offset + prod(shape))
 
@@ -119,7 +119,7 @@ class NativeTarget:
                 continue
             count = self.prepared.notes.get(("values", outline.name))
             positions = np.flatnonzero(
-                self._flags("proposed")[self._coordinates(outline.name)] * proposals == 0
+                self._flags("proposed")[self.coordinates(outline.name)] * proposals == 0
             )
             if len(positions) and (count or (proposals and outline.local)):
                 kind: Literal["walk", "gibbs"] = "gibbs" if count and count[0] <= _MOST_WEIGHED else "walk"
@@ -131,12 +131,12 @@ class NativeTarget:
         left = self._flags("proposed") == 0
         for move in self._schedule(proposals=True, annealed=False):
             if move.kind != "proposal":
-                left[self._coordinates(move.outline.name)] = False
+                left[self.coordinates(move.outline.name)] = False
         return np.flatnonzero(left[: self.dim])
 
     def _owner(self, coordinate: int) -> tuple[Quantity, int]:
         for parameter in self._parameters:
-            if (own := self._coordinates(parameter.name)).start <= coordinate < own.stop:
+            if (own := self.coordinates(parameter.name)).start <= coordinate < own.stop:
                 return parameter, coordinate - own.start
         raise IndexError(coordinate)
 

@@ -50,7 +50,7 @@ class Blueprint:
     observations: tuple[ObservationOutline, ...]
     drawn_anew: tuple[str, ...]  # in a prediction, the parameters that have elements to draw
     unused: tuple[str, ...]
-    flat: tuple[str, ...]  # the parameters that have no prior and no bounds
+    flat: dict[str, bool]  # see `CompiledTarget.flat`
     log_z_remark: str | None
     smooth: bool
     has_init: bool

@@ -39,6 +39,9 @@ class _Checker:
         self.names = Names()
         self.scopes = Scopes(statements)
         self.functions: dict[str, Entry] = {}
+        self.has_labels = any(
+            isinstance(each, s.Data) and each.type and each.type.domain == "category" for each in statements
+        )
         self.defining: str | None = None
         self.proposed: set[str] | None = None  # inside a proposal, the names drawn so far
         self.drawn_uses: list[tuple[set[str], Span]] = []
@@ -98,6 +101,10 @@ class _Checker:
                 return self._structural(first, last)
             case s.Chain(_, (base, exponent), (s.Operator(_, "^"),)):
                 return self.reads(base) | self._structural(exponent)
+            case s.Indexed(_, _, (s.Name(span, name), *_)) if (
+                self.has_labels and name not in self.scopes.visible
+            ):
+                raise self.scopes.undeclared(name, span, f'If it is a label, write it in quotes: "{name}".')
             case s.Chain() | s.Indexed():
                 self.names.quoted.update(each.value for each in s.children(node) if isinstance(each, s.Text))
         return self.reads(*s.children(node))

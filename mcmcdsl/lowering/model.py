@@ -9,6 +9,7 @@ from mcmcdsl.data.declarations import Declaration
 from mcmcdsl.errors import ModelError, Source, Span
 from mcmcdsl.language import syntax as s
 from mcmcdsl.language.names import Names
+from mcmcdsl.language.outline import literal
 from mcmcdsl.lowering import missing
 from mcmcdsl.lowering.black_boxes import call_python
 from mcmcdsl.lowering.builder import assemble, element
@@ -178,7 +179,7 @@ class ModelLowering(Expressions):
 
     def _is_raw_data(self, node: s.Node) -> bool:
         root = s.root(node)
-        return root.name in self._data_names if isinstance(root, s.Name) else isinstance(root, s.Number)
+        return root.name in self._data_names if isinstance(root, s.Name) else literal(root) is not None
 
     def _energy(self, node: s.Energy) -> None:
         value = self.value(node.value)

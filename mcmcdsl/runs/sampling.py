@@ -9,6 +9,7 @@ from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.progress import Progress
 from mcmcdsl.runs.run import LadderSummary, LogZ
+from mcmcdsl.runs.stuck import stuck_elements
 from mcmcdsl.runs.tails import endless_parameter
 from mcmcdsl.runs.team import Team
 from mcmcdsl.runs.trace import FIRST_DRAWS, Layout, Trace
@@ -96,7 +97,7 @@ class Sampling:
         found = self._hopeless + self._unmoved()
         if self._diverging():
             found.append(f"{self.divergences} trajectories diverged, more than 1 in 1,000.")
-        return found + self.verdict.problems()
+        return found + (self.verdict.problems() or stuck_elements(self.chains, self.verdict))
 
     def _extend(self, length: int, team: Team, report: Callable[[Progress], None]) -> None:
         trace, began = self.trace, time.perf_counter() - self.verdict_seconds
@@ -114,9 +115,7 @@ class Sampling:
 
     def _endless_parameter(self) -> str | None:
         chain = self.chains[0]
-        if chain.annealed or not chain.target.flat:
-            return None
-        return endless_parameter(chain, self.verdict, self.trace.draws())
+        return endless_parameter(chain, self.verdict, self.trace.draws()) if chain.target.flat else None
 
     def _diverging(self) -> bool:
         return self.divergences > _MOST_DIVERGING * self.trace.thin * sum(self.trace.filled)

@@ -55,7 +55,12 @@ class Interval(Domain):
         return self._by_bounds(both, lambda: q, lambda: q, lambda: ZERO)
 
     def coordinate(self, x: Expr) -> Expr:
-        above, below = (lambda: f.Log(x - self.lower)), (lambda: f.Log(self.upper - x))
+        def above() -> Expr:
+            return f.Log(x - self.lower)
+
+        def below() -> Expr:
+            return f.Log(self.upper - x)
+
         return self._by_bounds(lambda: above() - below(), above, below, lambda: x)
 
     def _by_bounds(self, both: Lazy, lower_only: Lazy, upper_only: Lazy, neither: Lazy) -> Expr:

@@ -83,9 +83,14 @@ class Parameter:
 
     @property
     def is_flat(self) -> bool:
-        """Whether it has neither a prior nor a bound."""
-        unbounded = (self.domain.lower, self.domain.upper) == (-INF, INF)
+        """Whether it has no prior, on an infinite range of numbers."""
+        unbounded = self.domain.lower == -INF or self.domain.upper == INF
         return unbounded and not self.domain.rank and not self.has_prior
+
+    @property
+    def is_logarithmic(self) -> bool:
+        """Whether its coordinates are the logs of distances from its one bound."""
+        return (self.domain.lower == -INF) != (self.domain.upper == INF) and not self.domain.discrete
 
     @property
     def free_shape(self) -> tuple[Expr, ...]:

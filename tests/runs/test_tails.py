@@ -14,6 +14,10 @@ PRODUCT = "param a, b\nlikelihood [0.3, 1.1, 0.4] ~ Normal(a * b, 1)"
         (PRODUCT, "auto"),
         (PRODUCT, "rwmh"),
         ("param a, b\nprior s ~ HalfNormal(1)\nlikelihood [5, 5.2, 4.9] ~ Normal(a * b, s)", "auto"),
+        (
+            "param b\nparam a: positive\nprior t: [2] ~ Normal(b, a)\nlikelihood [1, -1] ~ Normal(t, 1)",
+            "auto",
+        ),
         ("param a: int\nlikelihood 1 ~ Bernoulli(logistic(a))", "auto"),
     ],
 )
