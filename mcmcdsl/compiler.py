@@ -29,6 +29,7 @@ from mcmcdsl.target import MoveOutline
 PREPARATION = "prepare"
 # Optimising these takes longer than they run.
 _SELDOM_CALLED = ("draw_prior", "initialise", "locate", "observed")
+_SHARED = ("density", "gradient")  # with spare threads
 
 
 class Compiler:
@@ -105,7 +106,8 @@ class Compiler:
             procedure = rewrite(self._procedure(name), rewrites)
             if procedure.slopes is not None:
                 self._refuse_black_boxes(procedure)
-            code = listing(procedure, self.program, prepares=name == PREPARATION)
+            divides = name.split()[-1] in _SHARED
+            code = listing(procedure, self.program, name == PREPARATION, divides)
             module = llvm.Module(code, hot) if native else python.Module(code)
         routines = module.routines if isinstance(module, llvm.Module) else {}
         return Unit(

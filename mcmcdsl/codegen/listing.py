@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 
+from mcmcdsl.codegen.division import Parts, divide
 from mcmcdsl.codegen.log_products import merge_logs
 from mcmcdsl.codegen.overlaps import separate_overlaps
 from mcmcdsl.plan import internal_key
@@ -11,7 +12,16 @@ from mcmcdsl.requests import Allocate, Compute, Note, Request
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.derivatives import Differentiator
 from mcmcdsl.symbolic.nodes import INF, ONE, Array, Index, Local
-from mcmcdsl.symbolic.procedure import BLAS, FIRST, GENERATOR, LARGEST_ON_STACK, SECOND, WORKSPACE, Procedure
+from mcmcdsl.symbolic.procedure import (
+    BLAS,
+    BOARD,
+    FIRST,
+    GENERATOR,
+    LARGEST_ON_STACK,
+    SECOND,
+    WORKSPACE,
+    Procedure,
+)
 from mcmcdsl.symbolic.program import Program
 from mcmcdsl.symbolic.schedule import Scheduler
 from mcmcdsl.symbolic.statements import (
@@ -49,9 +59,11 @@ class Listing:
     notes: tuple[str, ...]
 
 
-def listing(procedure: Procedure, program: Program, prepares: bool = False) -> Listing:
-    """`prepares` says that the program's own data arrays are this procedure's to make."""
-    run, merged = _run(procedure)
+def listing(procedure: Procedure, program: Program, prepares: bool = False, divides: bool = False) -> Listing:
+    """`prepares` says that the program's own data arrays are this procedure's to make, and `divides` that
+    spare threads may share its long loops.
+    """
+    run, merged = _run(procedure, divides)
     arrays = [each for each in _arrays(run) if each not in (FIRST, SECOND)]
     scratch = [each for each in arrays if each.varying and each not in WORKSPACE]
     stack = {
@@ -100,11 +112,13 @@ def listing(procedure: Procedure, program: Program, prepares: bool = False) -> L
         Block(run, [each for each in arrays if each not in stack], by_age(stack)),
         keys,
         [leaf.request for leaf in leaves(prepared) if isinstance(leaf, Ask)],
-        procedure.notes + ("a sum of logs is one log of a product",) * merged,
+        procedure.notes
+        + ("a sum of logs is one log of a product",) * merged
+        + ("a loop over many rows is shared with spare cores",) * (BOARD in arrays),
     )
 
 
-def _run(procedure: Procedure) -> tuple[list[Statement], bool]:
+def _run(procedure: Procedure, divides: bool) -> tuple[list[Statement], bool]:
     """The instructions, and whether any logs were merged."""
     if procedure.slopes is None:
         scheduler = Scheduler()
@@ -116,9 +130,9 @@ def _run(procedure: Procedure) -> tuple[list[Statement], bool]:
     *body, _ = _without_unused([*scheduler.top.body, Stop(result)])
     merged = merge_logs(body, result)
     body, total = merged or (body, result)
-    value = Local("total")
+    body, value = separate_overlaps(body), Local("total")
     return [
-        *separate_overlaps(body),
+        *(divide(body, total, procedure.slopes) if divides else body),
         Define(value, total),
         Stop(f.Blend(f.IsNan(value), -INF, value)),
     ], merged is not None
@@ -140,6 +154,8 @@ def _arrays(statements: Sequence[Statement]) -> list[Array]:
     for _, each in walk(statements):
         if isinstance(each, Call):
             found.add(BLAS)
+        elif isinstance(each, Parts):
+            found.add(BOARD)
         elif any(isinstance(expr, f.Variate) for expr in each.expressions()):
             found.add(GENERATOR)
     return by_age(found)

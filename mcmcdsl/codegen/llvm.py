@@ -10,10 +10,12 @@ import sympy
 from sympy import Expr
 
 from mcmcdsl.codegen import vector_math
+from mcmcdsl.codegen.division import Parts
 from mcmcdsl.codegen.listing import Block, Listing
+from mcmcdsl.native.sharing import run_parts
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import Array, Cell, Index, Local, constant
-from mcmcdsl.symbolic.procedure import BLAS, FIRST, GENERATOR, SECOND, SITE
+from mcmcdsl.symbolic.procedure import BLAS, BOARD, FIRST, GENERATOR, SECOND, SITE
 from mcmcdsl.symbolic.statements import (
     Accumulate,
     Ask,
@@ -24,8 +26,12 @@ from mcmcdsl.symbolic.statements import (
     Statement,
     Stop,
     When,
+    arrays_read,
+    arrays_written,
     leaves,
+    walk,
 )
+from mcmcdsl.symbolic.trees import by_age, facts
 
 _COMPARISONS = {"less": "olt", "less_equal": "ole", "equal": "oeq"}
 _INTRINSICS = ("floor", "ceil", "rint", "fabs", "sqrt")
@@ -50,7 +56,8 @@ class Module:
         self.declarations: dict[str, str] = {}
         self.routines: dict[str, Callable[..., Any]] = {}  # Python functions whose native forms it calls
         self.hints: list[str] = []
-        self.text = "\n".join([self._setup(listing.setup), self._run(listing.run, vectorised)])
+        self.parts: list[str] = []  # the functions that make one part of a divided loop
+        self.text = "\n".join([self._setup(listing.setup), self._run(listing.run, vectorised), *self.parts])
         self.text += "\n".join(
             [vector_math.DECLARATIONS, *self.declarations.values(), _LOOP_HINTS, *self.hints]
         )
@@ -82,11 +89,12 @@ class Module:
 
 
 def _addresses(arrays: Sequence[Array], names: dict[Array, str]) -> list[str]:
-    return [
-        f"{names[array]}.slot = getelementptr ptr, ptr %environment, i64 {slot}\n"
-        f"{names[array]} = load ptr, ptr {names[array]}.slot"
-        for slot, array in enumerate(arrays)
-    ]
+    return [_fetched("ptr", names[array], slot) for slot, array in enumerate(arrays)]
+
+
+def _fetched(kind: str, name: str, slot: int) -> str:
+    address = f"{name}.slot = getelementptr i64, ptr %environment, i64 {slot}"
+    return f"{address}\n{name} = load {kind}, ptr {name}.slot"
 
 
 class _Function:
@@ -118,6 +126,8 @@ class _Function:
         for each in statements:
             if isinstance(each, Define):
                 self.assign(each)
+            elif isinstance(each, Parts):
+                self.share(each)
             elif isinstance(each, Loop):
                 self.loop(each)
             elif isinstance(each, When):
@@ -158,6 +168,50 @@ class _Function:
 
         self.branch(self.emit(f"icmp sle i64 {first}, {last}"), passes)
 
+    def share(self, parts: Parts) -> None:
+        """Its body becomes a function, which finds its arrays and locals in a context on this stack."""
+        inner = [each for _, each in walk(parts.body)]
+        used = {i for each in inner for expr in each.expressions() for i in facts(expr).indices}
+        locals_ = [each for each in by_age(used) if isinstance(each, Local) and each in self.values]
+        arrays = by_age(arrays_read(parts.body) | arrays_written(parts.body))
+        name, context = (
+            f"part{len(self.module.parts)}",
+            self.variable(f"[{len(arrays) + len(locals_)} x i64]"),
+        )
+        passed = [f"ptr {self.pointer(each)}" for each in arrays]
+        passed += [f"double {self.real(each)}" for each in locals_]
+        for slot, value in enumerate(passed):
+            self.lines.append(
+                f"store {value}, ptr {self.emit(f'getelementptr i64, ptr {context}, i64 {slot}')}"
+            )
+        self.module.parts.append(self._part(name, parts, arrays, locals_))
+        count = self.whole(parts.last + 1)
+        several = self.emit(f"icmp sgt i64 {count}, 1")
+        arguments = [f"ptr {self.pointer(BOARD)}", f"ptr @{name}", f"ptr {context}", f"i64 {count}"]
+        self.branch(several, lambda: self.call(self.routine(run_parts), "void", arguments))
+        alone = f"call i64 @{name}(ptr {context}, i64 0)"
+        self.branch(self.emit(f"xor i1 {several}, true"), lambda: self.emit(alone))
+
+    def _part(self, name: str, parts: Parts, arrays: list[Array], locals_: list[Local]) -> str:
+        function = _Function(self.module, self.block, hot=True)
+        function.values[parts.index] = "%part"
+        given = [("ptr noalias", function.pointers[each]) for each in arrays]
+        for number, local in enumerate(locals_):
+            given.append(("double", f"%local{number}"))
+            function.set_local(local, f"%local{number}")
+        function.statements(parts.body)
+        parameters = ", ".join([*map(" ".join, given), "i64 %part"])
+        return "\n".join([
+            f"define internal void @{name}.body({parameters}) alwaysinline {{",
+            *function.entry,
+            *function.lines,
+            "ret void\n}",
+            f"define internal i64 @{name}(ptr %environment, i64 %part) noinline {{",
+            *(_fetched(kind.split()[0], value, slot) for slot, (kind, value) in enumerate(given)),
+            f"call void @{name}.body({parameters})",
+            "ret i64 0\n}\n",
+        ])  # fmt: skip
+
     def hints(self, loop: Loop) -> str:
         if not self.hot:
             return "!2, !3"
@@ -173,11 +227,9 @@ class _Function:
 
     def assign(self, statement: Define) -> None:
         target, value = statement.target, self.real(statement.value)
-        if isinstance(target, Local) and not target.mutable:
-            self.values[target] = value
+        if isinstance(target, Local) and not (target.mutable and target in self.values):
+            self.set_local(target, value)
             return
-        if isinstance(target, Local) and target not in self.values:
-            self.values[target] = self.variable("double")
         address = self.values[target] if isinstance(target, Local) else self.address(target)
         if isinstance(statement, Accumulate | Scale):
             # Only an accumulator's sum may be reordered: elsewhere that would spoil large offsets.
@@ -187,6 +239,12 @@ class _Function:
                 f"{operation} {flags} double {self.emit(f'load double, ptr {address}')}, {value}"
             )
         self.lines.append(f"store double {value}, ptr {address}")
+
+    def set_local(self, local: Local, value: str) -> None:
+        """For the first time."""
+        self.values[local] = self.variable("double") if local.mutable else value
+        if local.mutable:
+            self.lines.append(f"store double {value}, ptr {self.values[local]}")
 
     def ask(self, ask: Ask) -> None:
         for position, detail in enumerate(ask.details):

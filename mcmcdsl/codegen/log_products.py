@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import sympy
 from sympy import Expr
@@ -13,9 +13,14 @@ from mcmcdsl.symbolic.nodes import ONE, ZERO, Index, Local
 from mcmcdsl.symbolic.statements import Accumulate, Define, Loop, Nest, Scale, Statement, leaves, walk
 from mcmcdsl.symbolic.trees import facts, linear
 
-_PASSES = 512  # so many factors of at most 2 cannot overflow
+PASSES = 512  # so many factors of at most 2 cannot overflow
 _FEWEST_PASSES = 8
 _HEAVIEST = 100  # each log loses about 1e-16, which its weight multiplies
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches(Loop):
+    """Each pass runs one inner loop over the next `PASSES` rows."""
 
 
 # log(x) = log(mantissa(x)) + exponent(x) log(2), for the special values of x too.
@@ -110,8 +115,8 @@ class _Merger:
             return [*steps, Scale(product, _Mantissa(factor)), Accumulate(powers, _Exponent(factor))]
 
         stretch, count, last = Index("stretch"), _variable(), _variable()
-        first = loop.first + _PASSES * stretch
-        body: list[Statement] = [Define(last, f.Min(first + _PASSES - 1, loop.last))]
+        first = loop.first + PASSES * stretch
+        body: list[Statement] = [Define(last, f.Min(first + PASSES - 1, loop.last))]
         body += [
             Define(each, start)
             for state in states.values()
@@ -122,7 +127,10 @@ class _Merger:
             body.append(
                 Accumulate(self.total, self.weights[log.target] * (f.Log(product) + math.log(2) * powers))
             )
-        return [Define(count, f.Floor((loop.last - loop.first) / _PASSES)), Loop(body, stretch, ZERO, count)]
+        return [
+            Define(count, f.Floor((loop.last - loop.first) / PASSES)),
+            Stretches(body, stretch, ZERO, count),
+        ]
 
     def _is_decay(self, x: Expr) -> bool:
         """Whether it is exp(-|y|), so that 1 + x needs no splitting."""

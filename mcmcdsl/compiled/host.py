@@ -18,6 +18,7 @@ from mcmcdsl.errors import DataError, ModelError, Span, UserError
 from mcmcdsl.limits import MAX_ELEMENTS
 from mcmcdsl.native import linalg, loader, precompiled
 from mcmcdsl.native.callbacks import checked, unless_failed
+from mcmcdsl.native.sharing import BOARD
 from mcmcdsl.plan import axis_key, internal_key
 from mcmcdsl.requests import Allocate, Compute, Dependency, Fault, Note, Request
 from mcmcdsl.target import Floats
@@ -150,7 +151,7 @@ def flat_inputs(data: BoundData, literals: Mapping[str, Floats]) -> dict[str, An
         arrays |= {key: _padded(part) for key, part in flat_parts(name, matrix).items()}
     for name, value in (data.values | data.sparse).items():
         arrays |= {axis_key(name, axis): np.array([float(size)]) for axis, size in enumerate(value.shape)}
-    return arrays | {_BLAS: linalg.blas_table(0).copy()}
+    return arrays | {_BLAS: linalg.blas_table(0).copy(), internal_key("board"): BOARD}
 
 
 def _count(shape: Sequence[float], label: str, span: Span | None) -> int:

@@ -148,6 +148,21 @@ def _emit_below(context: Any, builder: Any, signature: Any, arguments: Any) -> A
     return builder.zext(bits, ir.IntType(64))
 
 
+def _emit_read_atomic(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.load_atomic(arguments[0], "seq_cst", 8)
+
+
+def _declare_atomic(function: Any, operation: str) -> None:
+    declare(function, lambda _, builder, __, arguments: builder.atomic_rmw(operation, *arguments, "seq_cst"))
+
+
+def _emit_pause(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    if builder.module.triple.startswith("x86"):
+        kind = ir.FunctionType(ir.VoidType(), [])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.sse2.pause"), [])
+    return context.get_dummy_value()
+
+
 def _declare_arithmetic(operation: Any, instruction: str) -> None:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return getattr(builder, instruction)(*arguments, flags=["contract"])
@@ -164,6 +179,11 @@ lower_builtin(operator.getitem, types.CPointer, types.SliceType)(_emit_offset)
 declare(layout.call, _emit_indirect_call)
 declare(layout.call_blas, _emit_indirect_call)
 declare(layout.invoke, _emit_indirect_call)
+declare(layout.call_part, _emit_indirect_call)
+declare(layout.read_atomic, _emit_read_atomic)
+_declare_atomic(layout.exchange, "xchg")
+_declare_atomic(layout.add_atomic, "add")
+declare(layout.pause, _emit_pause)
 declare(layout.lanes, _emit_lanes)
 declare(layout.load, _emit_load)
 declare(layout.store, _emit_store)

@@ -92,6 +92,29 @@ def call_blas(
     return int(prototype(function)(n, k, m, a.ctypes.data, b.ctypes.data, c.ctypes.data))
 
 
+def call_part(function: int, context: int, part: int) -> int:
+    """Calls the C function that makes one part of a divided loop, by its address."""
+    return int(ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)(function)(context, part))
+
+
+def read_atomic(word: IntPointer) -> int:
+    """These three order memory between native threads. Each returns the word as it was."""
+    return int(word[0])
+
+
+def exchange(word: IntPointer, value: int) -> int:
+    old, word[0] = int(word[0]), value
+    return old
+
+
+def add_atomic(word: IntPointer, value: int) -> int:
+    return exchange(word, word[0] + value)
+
+
+def pause() -> None:
+    """Tells the processor that this thread is waiting in a loop."""
+
+
 def lanes(vector: FloatPointer) -> LanePointer:
     """Views a vector as SIMD registers. Its length and its address must be multiples of their size."""
     return vector.reshape(-1, LANES)
@@ -119,4 +142,5 @@ def below(values: Lanes, limits: Lanes) -> int:
     return int(np.packbits(values < limits, bitorder="little")[0])
 
 
-INTRINSICS = (call, call_blas, invoke, lanes, load, store, broadcast, total, below)
+INTRINSICS: tuple[object, ...] = (call, call_blas, invoke, lanes, load, store, broadcast, total, below)
+INTRINSICS += (call_part, read_atomic, exchange, add_atomic, pause)

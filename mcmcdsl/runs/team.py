@@ -10,6 +10,8 @@ from typing import TypeVar
 import numpy as np
 
 from mcmcdsl.native.callbacks import stop_on_failure
+from mcmcdsl.native.precompiled import native
+from mcmcdsl.native.sharing import BOARD, POSTED, help_out
 from mcmcdsl.resources import available_cores
 from mcmcdsl.runs.blocks import LOCAL, Blocks
 
@@ -62,6 +64,7 @@ class Team:
 
         # Events, since an interrupted Thread.join can mark a running thread as ended.
         workers: list[threading.Event] = []
+        helpers = _Helpers()
         try:
             for _ in range(min(cores or self.cores, len(waiting))):
                 finished = threading.Event()
@@ -72,6 +75,7 @@ class Team:
             for finished in workers:
                 while not finished.wait(_TICK_SECONDS):
                     tick()
+                    helpers.fill(self.cores - sum(not each.is_set() for each in workers))
                     if time.perf_counter() > self.deadline:
                         self.stop[0] = 1
         except BaseException:
@@ -79,10 +83,29 @@ class Team:
             for finished in workers:
                 finished.wait()
             raise
+        finally:
+            helpers.ended[0] = 1
         if failures:
             failures.sort(key=lambda failure: isinstance(failure, Stopped))  # causes before their effects
             self.stop[0] = isinstance(failures[0], Stopped)  # the caller may recover from any other failure
             raise failures[0]
+
+
+class _Helpers:
+    """Threads on the cores that have no item, which share the long loops of those that have."""
+
+    def __init__(self) -> None:
+        self.ended = np.zeros(1, np.int64)
+        self._threads: list[threading.Thread] = []
+
+    def fill(self, spare: int) -> None:
+        self._threads = [each for each in self._threads if each.is_alive()]
+        if BOARD[POSTED] and spare > len(self._threads):
+            BOARD[POSTED] = 0
+            for _ in range(min(spare, available_cores() - 1) - len(self._threads)):
+                thread = threading.Thread(target=native(help_out), args=(BOARD, self.ended), daemon=True)
+                thread.start()
+                self._threads.append(thread)
 
 
 def _take(waiting: deque[Item]) -> Item | None:

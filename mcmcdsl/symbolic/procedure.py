@@ -25,6 +25,7 @@ STEPS = Array("steps", (INF,), varying=True)
 TEMPERATURE = Array("temperature", (2 * ONE,), varying=True)
 BROAD = Array("broad", (INF,), varying=True)
 BLAS = Array("blas", (INF,))
+BOARD = Array("board", (INF,))  # where loops are posted for spare threads
 WORKSPACE = (
     CENTRING,
     MOVED,
@@ -35,6 +36,7 @@ WORKSPACE = (
     TEMPERATURE,
     BROAD,
     BLAS,
+    BOARD,
 )  # Python knows these by their labels
 
 
