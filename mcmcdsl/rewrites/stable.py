@@ -1,15 +1,16 @@
 """Stable forms: logs of exponentials, logistics and their sums, which neither overflow nor lose digits."""
 
+import math
 from functools import reduce
 
 import sympy
 from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Index, Largest, Select, Sum, constant
+from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Index, Largest, Product, Select, Sum, constant
 from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.signs import is_non_negative, is_positive
-from mcmcdsl.symbolic.special import Log1mExp, LogAddExp, LogPhi, Phi
+from mcmcdsl.symbolic.special import LOG_TWO, Log1mExp, LogAddExp, LogPhi, Phi
 from mcmcdsl.symbolic.trees import bottom_up, conjuncts, facts, linear, substitute
 
 
@@ -41,7 +42,20 @@ def _sum(node: Expr) -> Expr:
     offset, rest = node.as_coeff_Add()
     if offset == 1 and isinstance(-rest, f.Logistic | Phi):
         return (-rest).func(-(-rest).args[0])
+    if offset == 1 and (-rest).is_Add and (-rest).as_coeff_Add()[0] == 1:
+        return -(-rest).as_coeff_Add()[1]
+    node = _in_lower_tail(node) if node.is_Add else node
     return _one_softplus(node) if node.is_Add else node
+
+
+def _in_lower_tail(node: Expr) -> Expr:
+    """F(b) - F(a) is F(-a) - F(-b), whose terms are not both near 1 when a and b are large."""
+    for high, low in (node.args, node.args[::-1]) if len(node.args) == 2 else ():
+        if isinstance(high, f.Logistic | Phi) and (-low).func is high.func:
+            b, a = high.args[0], (-low).args[0]
+            sign = f.Blend(f.Less(0, a + b), -1, 1)
+            return sign * (high.func(sign * b) - high.func(sign * a))
+    return node
 
 
 def _one_softplus(node: Expr) -> Expr:
@@ -116,6 +130,12 @@ def _simpler_log(x: Expr) -> Expr | None:
         return -f.Softplus(-x.args[0])
     if isinstance(x, Phi):
         return LogPhi(x.args[0])
+    if isinstance(x, f.Erfc):
+        return LOG_TWO + LogPhi(-math.sqrt(2) * x.args[0])
+    if isinstance(x, f.Cosh):
+        return LogAddExp(x.args[0], -x.args[0]) - LOG_TWO
+    if isinstance(x, Product) and is_non_negative(x.args[0]):
+        return Sum(_log(x.args[0]), *x.args[1:])
     if isinstance(x, f.Sqrt):
         return _log(x.args[0]) / 2
     if isinstance(x, f.RealPower) or (x.is_Pow and (x.exp % 2 or is_non_negative(x.base))):

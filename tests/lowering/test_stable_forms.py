@@ -26,6 +26,11 @@ FORMS = {
     "log(sum(exp([e, 2 * e])))": lambda e: log(exp(e) + exp(2 * e)),
     "logsumexp(k * e for k in 1..12 if k != 12)": lambda e: log(sum(exp(k * e) for k in range(1, 12))),
     "log(0.3 * exp(e) + 0.7 * exp(-e))": lambda e: log(0.3 * exp(e) + 0.7 * exp(-e)),
+    "log(cosh(e)) + log(erfc(e / 10))": lambda e: log(mpmath.cosh(e)) + log(mpmath.erfc(e / 10)),
+    "log(prod(exp(k * e) for k in 1..20))": lambda e: 210 * e,
+    "log(Phi(e / 40 + 1) - Phi(e / 40))": lambda e: log(ncdf(e / 40 + 1) - ncdf(e / 40)),
+    "log(logistic(e / 9) - logistic(e / 9 - 2))": lambda e: log(logistic(e / 9) - logistic(e / 9 - 2)),
+    "logpdf(Bernoulli(1 - exp(-exp(e / 100))), 0)": lambda e: -exp(e / 100),
     "tanh(e) + logistic(e)": lambda e: mpmath.tanh(e) + logistic(e),
     "(sqrt(e) if e > 0 else log(-e))": lambda e: mpmath.sqrt(e) if e > 0 else log(-e),
     "(0 if e > 0 else exp(e)) + (e > 900) * log(e > 900)": lambda e: 0 * e if e > 0 else exp(e),
@@ -37,6 +42,6 @@ def test_far_out(form):
     target = compiled(f"param e\nloglik {form}").target
     for e in (-800, 800):
         value, (slope,) = target.value_and_gradient([e])
-        with mpmath.workdps(60):
+        with mpmath.workdps(120):
             expected = float(FORMS[form](mpmath.mpf(e))), float(mpmath.diff(FORMS[form], e))
         assert (value, slope) == pytest.approx(expected, rel=1e-11, abs=1e-11)
