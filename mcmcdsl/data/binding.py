@@ -196,7 +196,7 @@ class _Binder:
             rows = self.row_labels[name].row_of_each(self.bound.labels[str(declaration.axes[0])])
             self.values[name] = self.values[name][rows]
             if name in self.bound.rows:
-                self.bound.rows[name] = self.bound.rows[name][rows]
+                self.bound.rows[name] = np.asarray(self.bound.rows[name])[rows]
 
     def infer_largest(self, declaration: Declaration) -> None:
         size = declaration.largest

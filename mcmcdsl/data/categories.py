@@ -27,7 +27,7 @@ class LabelColumn:
                     f"{place} holds {quoted(label)}, which is not one of {', '.join(map(quoted, order))}",
                     fix=suggestion(label, order),
                 )
-        return np.asarray(np.array([number[label] for label in self._distinct], dtype=float)[self._codes])
+        return np.asarray(np.array([number[label] for label in self._distinct], float).take(self._codes))
 
     def row_of_each(self, order: Sequence[str]) -> Ints:
         """For a column that names each label once."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from mcmcdsl.data.fields import DecimalMark, Field, quoted
+from mcmcdsl.data.fields import DecimalMark, Field, NumberedCells, quoted
 from mcmcdsl.errors import DataError
 from mcmcdsl.target import Floats, Ints
 
@@ -53,8 +53,10 @@ def numbers(field: Field) -> Floats:
 
 def labels(field: Field) -> tuple[list[str | None], Ints]:
     """The distinct cells as labels (None if missing; they may repeat), and each cell's place among them."""
-    if hasattr(column := getattr(field.cells, "array", field.cells), "categories"):  # numbered already
-        codes, used = column.codes.astype(np.int64), np.zeros(len(column.categories) + 1, bool)
+    if isinstance(field.cells, NumberedCells):
+        codes, distinct = field.cells.codes, [*field.cells.distinct.tolist(), None]
+    elif hasattr(column := getattr(field.cells, "array", field.cells), "categories"):
+        codes, used = column.codes, np.zeros(len(column.categories) + 1, bool)
         used[codes] = True  # the last stands for -1, a missing cell
         distinct = [*column.categories.astype(object).where(used[:-1], None), None]
     elif hasattr(field.cells, "factorize"):  # a pandas column, whose strings need never be made one by one

@@ -38,7 +38,9 @@ class BoundData:
     sizes: dict[str, Size] = field(default_factory=dict)  # those that data types declared
     labels: dict[str, tuple[str, ...]] = field(default_factory=dict)  # by the name of the size
     origins: dict[str, str] = field(default_factory=dict)  # such as 'column "Rain (dm)" of harvest.csv'
-    rows: dict[str, Ints] = field(default_factory=dict)  # each value's row in its file, for table columns
+    rows: dict[str, Ints | range] = field(
+        default_factory=dict
+    )  # each value's row in its file, for table columns
     sparse: dict[str, Any] = field(default_factory=dict)  # matrices that are not in `values`: see sparse.py
 
     def shape(self, name: str) -> tuple[int, ...]:

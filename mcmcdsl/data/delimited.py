@@ -6,7 +6,9 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial, reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,8 +16,8 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from mcmcdsl.data import tables
-from mcmcdsl.data.cells import MISSING, is_number
-from mcmcdsl.data.fields import DecimalMark, Field, Group, Wanted, folded
+from mcmcdsl.data.cells import MISSING, is_number, label
+from mcmcdsl.data.fields import DecimalMark, Field, Group, NumberedCells, Wanted, folded
 from mcmcdsl.errors import DataError
 
 LARGE_BYTES = 1 << 21  # about where pandas repays the time of its import
@@ -111,55 +113,82 @@ def _read_regular(
     top = tables.find_header(head, wanted)
     header, width = tables.header_names(head[top]), len(head[top])
     labelled = {folded(key) for key, want in wanted.items() if want.labels}
-    frame = _split(
-        path,
-        sep=separator,
-        skiprows=top + 1,
-        names=range(width),
-        index_col=False,
-        dtype={k: "category" for k, key in enumerate(header) if folded(key) in labelled},
-        decimal="," if mark == "," else ".",
-        keep_default_na=False,
-        na_values=MISSING,
-        skip_blank_lines=False,
-    )
-    if frame is None:
-        return None
-    absent = frame.isna().to_numpy()
-    if absent.all(axis=1).any() or not absent[:, len(header) :].all():
-        return None
-    separators = sum(len(row[1:]) for row in head[: top + 1]) + len(frame) * (width - 1)
-    if absent[:, -1].any() and _count(path, separator) != separators:
-        return None
+    texts = [k for k, key in enumerate(header) if folded(key) in labelled]
+    options = {
+        "sep": separator,
+        "skiprows": top + 1,
+        "names": range(width),
+        "index_col": False,
+        "decimal": "," if mark == "," else ".",
+        "keep_default_na": False,
+        "na_values": MISSING,
+        "skip_blank_lines": False,
+    }
+    with path.open("rb") as file:
+        padded = separator == " " or f"{separator} ".encode() in file.read(_BLOCK_BYTES)
     if mark == "unknown" and b"." in path.read_bytes():
         return None
-    columns = [frame[k].array for k in range(len(header))]
-    return tables.table_group(str(path), header, columns, np.arange(top + 2, top + 2 + len(frame)), mark)
-
-
-def _split(path: Path, sep: str, **options: Any) -> Any:
-    """A frame, or None if a row is too long. Skipping spaces slows pandas, so it is done only at need."""
-    import pandas
-
-    with path.open("rb") as file:
-        padded = sep == " " or f"{sep} ".encode() in file.read(_BLOCK_BYTES)
-        file.seek(-min(3, path.stat().st_size), io.SEEK_END)
-        ends_blank = file.read().endswith((b"\n\n", b"\n\r\n"))
+    # pandas is quickest on words if it finds that out itself. It must not take labels for numbers.
+    words = [k for k in texts if any(_is_word(cell) for row in head[top + 1 :] for cell in row[k : k + 1])]
+    in_head = sum(len(row[1:]) for row in head[: top + 1])
+    # Skipping spaces slows pandas, so it is done only at need.
     for skipping in (True,) if padded else (False, True):
-        source = io.BytesIO(path.read_bytes().rstrip(b"\r\n")) if ends_blank else path
-        with (
-            suppress(pandas.errors.ParserError, pandas.errors.ParserWarning),
-            warnings.catch_warnings(action="error", category=pandas.errors.ParserWarning),
-        ):
-            warnings.simplefilter("ignore", pandas.errors.DtypeWarning)
-            frame = pandas.read_csv(source, sep=sep, skipinitialspace=skipping, **options)
-            if skipping or not any(_has_padded_text(column) for _, column in frame.items()):
-                return frame
+        read = partial(_split, path, skipinitialspace=skipping, **options)
+        frame = read(dtype={k: "category" for k in texts if k not in words} or None)
+        if frame is not None and any(frame[k].dtype != "str" for k in words):
+            frame = read(dtype=dict.fromkeys(texts, "category"))
+        if frame is None:
+            continue
+        with ThreadPoolExecutor(1) as aside:
+            regular = aside.submit(_is_regular, path, separator, frame, len(header), in_head)
+            columns = [
+                NumberedCells(*frame[k].array.factorize()) if k in words else frame[k].array
+                for k in range(len(header))
+            ]
+        if skipping or not any(map(_has_padded_text, columns)):
+            rows = range(top + 2, top + 2 + len(frame))
+            return tables.table_group(str(path), header, columns, rows, mark) if regular.result() else None
     return None
 
 
+def _split(path: Path, **options: Any) -> Any:
+    """A frame, or None if a row is too long."""
+    import pandas
+
+    with path.open("rb") as file:
+        file.seek(-min(3, path.stat().st_size), io.SEEK_END)
+        ends_blank = file.read().endswith((b"\n\n", b"\n\r\n"))
+    source = io.BytesIO(path.read_bytes().rstrip(b"\r\n")) if ends_blank else path
+    with (
+        suppress(pandas.errors.ParserError, pandas.errors.ParserWarning),
+        warnings.catch_warnings(action="error", category=pandas.errors.ParserWarning),
+    ):
+        warnings.simplefilter("ignore", pandas.errors.DtypeWarning)
+        return pandas.read_csv(source, **options)
+    return None
+
+
+def _is_regular(path: Path, separator: str, frame: Any, named: int, separators_in_head: int) -> bool:
+    """Whether no row is blank or short, and only the named columns hold anything."""
+    *others, last = absent = [column.isna().to_numpy() for _, column in frame.items()]
+    if not all(each.all() for each in absent[named:]):
+        return False
+    if not last.any():
+        return True
+    if reduce(np.logical_and, others, last).any():
+        return False
+    return _count(path, separator) == separators_in_head + len(frame) * len(others)
+
+
+def _is_word(cell: str) -> bool:
+    return label(cell) is not None and not is_number(cell)
+
+
 def _has_padded_text(column: Any) -> bool:
-    texts = getattr(column.dtype, "categories", column)
+    import pandas
+
+    distinct = column.distinct if isinstance(column, NumberedCells) else getattr(column, "categories", column)
+    texts = pandas.Index(distinct, copy=False)
     return texts.dtype.kind == "O" and bool(texts.astype(str).str.startswith(" ").any())
 
 

@@ -10,6 +10,21 @@ import numpy as np
 from mcmcdsl.target import Ints
 
 DecimalMark = Literal[".", ",", "unknown"]
+RowNumbers = Ints | range
+
+
+@dataclass(frozen=True)
+class NumberedCells:
+    """A column as each cell's place among the distinct ones, or -1 if it is missing."""
+
+    codes: Ints
+    distinct: Any
+
+    def __getitem__(self, row: int) -> Any:
+        return None if self.codes[row] < 0 else self.distinct[self.codes[row]]
+
+    def __array__(self, *_: Any, **__: Any) -> np.ndarray:
+        return np.array([*self.distinct, None], object)[self.codes]
 
 
 @dataclass(frozen=True)
@@ -17,7 +32,7 @@ class Field:
     key: str
     cells: Any  # a scalar, nested lists, or anything else that NumPy can take
     origin: str  # such as 'column "Rain (dm)" of harvest.csv'
-    rows: Ints | None = None  # of a table's column, numbered as a spreadsheet shows them
+    rows: RowNumbers | None = None  # of a table's column, numbered as a spreadsheet shows them
     decimal: DecimalMark = "."
     private: bool = False  # read from a file, so nobody else can change the cells
 

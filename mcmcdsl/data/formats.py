@@ -27,7 +27,7 @@ def frame_group(name: str, frame: Any, private: bool = False) -> Group:
     else:
         levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
         columns = [*((level, frame.index.get_level_values(level)) for level in levels), *frame.items()]
-    rows = np.arange(1, len(frame) + 1)
+    rows = range(1, len(frame) + 1)
     fields = [
         Field(str(key), cells, f"column {quoted(key)} of {name}", rows, private=private)
         for key, cells in columns

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mcmcdsl.data.cells import decimal_mark, is_number, label
-from mcmcdsl.data.fields import DecimalMark, Field, Group, Wanted, folded, quoted
+from mcmcdsl.data.fields import DecimalMark, Field, Group, RowNumbers, Wanted, folded, quoted
 from mcmcdsl.errors import DataError
 from mcmcdsl.target import Ints
 
@@ -62,10 +62,16 @@ def header_names(row: Row) -> list[str]:
     return names
 
 
-def table_group(name: str, header: list[str], columns: Sequence[Any], rows: Ints, mark: DecimalMark) -> Group:
+def table_group(
+    name: str, header: list[str], columns: Sequence[Any], rows: RowNumbers, mark: DecimalMark
+) -> Group:
     for column in columns if len(rows) > 2 else ():
         last = column[-1]
-        if isinstance(last, str) and folded(last).strip(":") in _TOTALS and (column == last).sum() == 1:
+        if (
+            isinstance(last, str)
+            and folded(last).strip(":") in _TOTALS
+            and (np.asarray(column) == last).sum() == 1
+        ):
             raise DataError(
                 f"row {rows[-1]} of {name} is marked {quoted(last)}, so it looks like totals, not data",
                 fix="Delete the row; or, if it is data, change that cell.",

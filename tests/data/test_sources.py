@@ -206,3 +206,10 @@ def test_a_file_is_given_under_the_name_that_the_model_uses(saved):
 def test_small_numbers_written_out_keep_their_digits(saved):
     values = array(saved("x\n0.000000000000000000012345\n0.00000000000123456789012345\n"), 1)
     assert_allclose(values, [1.2345e-20, 1.23456789012345e-12], rtol=1e-15)
+
+
+def test_labels_stay_text_where_a_long_stretch_of_them_looks_like_numbers(tmp_path):
+    (path := tmp_path / "t.csv").write_text(
+        "site,mass\n" + "north,1.25\n" * 300 + "007,1.25\n7,2.50\n" * 300_000
+    )
+    assert bind(TABLE[:1], open_sources(path), {}).labels == {"J": ("007", "7", "north")}
