@@ -1,6 +1,5 @@
 """Draws of what a model observes: given a run's draws, or from the priors alone."""
 
-import os
 import warnings
 from collections.abc import Iterator
 from math import nan
@@ -18,7 +17,7 @@ from mcmcdsl.data.sources import open_sources
 from mcmcdsl.draws import Draws
 from mcmcdsl.errors import ConvergenceWarning, ModelError
 from mcmcdsl.native.random import seeded
-from mcmcdsl.runs.options import SampleOptions
+from mcmcdsl.runs.options import SampleOptions, chosen_seed
 from mcmcdsl.runs.run import Run
 from mcmcdsl.storage.files import Destination, PathLike
 from mcmcdsl.storage.layout import Dataset, as_arviz, dataset_of
@@ -72,8 +71,8 @@ def predict(
     doubts: tuple[str, ...] = (),
 ) -> Prediction:
     """At `draws` of each chain's `states`, evenly spaced; with no states, from the priors."""
-    SampleOptions(seed=seed, draws=draws)
-    seed = int.from_bytes(os.urandom(4)) if seed is None else int(seed)
+    SampleOptions(draws=draws)
+    seed = chosen_seed(seed)
     from_prior = states is None
     if states is None:
         states = np.empty((_PRIOR_CHAINS, draws or _PRIOR_DRAWS, 0))

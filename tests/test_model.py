@@ -189,3 +189,10 @@ def test_a_stuck_parameter_of_fractions_is_reported():
         mcmcdsl.compile("param j: {0.1, 0.2}\ninit j = 0.1\nproposal j' ~ DiscreteUniform(3, 4)").sample(
             sampler="mh"
         )
+
+
+def test_a_path_and_a_text_are_told_apart():
+    with pytest.raises(mcmcdsl.ModelError, match="use `load`"):
+        mcmcdsl.compile("schools.model")
+    with pytest.raises(mcmcdsl.ModelError, match="use `compile`"):
+        mcmcdsl.load(SCHOOLS)

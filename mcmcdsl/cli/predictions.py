@@ -5,7 +5,15 @@ from pathlib import Path
 
 import click
 
-from mcmcdsl.cli.options import all_option, data_options, json_option, load_model, seed_option, sources
+from mcmcdsl.cli.options import (
+    all_option,
+    data_options,
+    json_option,
+    load_model,
+    refuse_to_replace_data,
+    seed_option,
+    sources,
+)
 from mcmcdsl.cli.streams import UNTRUSTED, show, show_json, tell, tell_list
 from mcmcdsl.errors import ConvergenceWarning
 
@@ -43,15 +51,18 @@ def predict(
     from mcmcdsl.storage.files import Destination
 
     destination = None if output is None else Destination.checked(output, force)
+    model = None
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if path.suffix.lower() not in (".nc", ".csv"):
-            result = load_model(path, data, settings, unobserved=True).predict(None, seed, draws)
+            model = load_model(path, data, settings, unobserved=True)
+            result = model.predict(None, seed, draws)
         elif settings:
             raise click.UsageError("A run keeps the settings that it was made with, so --set is for a MODEL.")
         else:
             result = open_run(path).predict(sources(data), seed, draws)
     tell(*result.notes)
     if destination:
+        refuse_to_replace_data(destination.path, data, model)
         tell(f"Saved {result.save_to(destination)}")
     if as_json:
         whole = run_json(result.run, result.problems, result.output)

@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from mcmcdsl.cli.options import all_option, json_option, load_model, model_options, seed_option
+from mcmcdsl.cli.options import (
+    all_option,
+    json_option,
+    load_model,
+    model_options,
+    refuse_to_replace_data,
+    seed_option,
+)
 from mcmcdsl.cli.streams import INTERRUPTED, REFUSED, UNTRUSTED, show, show_json, tell, tell_list
 from mcmcdsl.errors import ConvergenceWarning, ModelError, UnsavedWarning, UserError
 
@@ -69,6 +76,7 @@ def sample(
         destination = Destination.checked(output, force)
     anticipate_first_run()
     model = load_model(path, data, settings)
+    refuse_to_replace_data(destination.path, data, model)
     make = partial(model.sample, keep=",".join(keep) or None, output=destination, **options)
     return _conclude(make, destination.path.name, everything, as_json)
 

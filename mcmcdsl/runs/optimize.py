@@ -1,7 +1,6 @@
 """The mode on the model's own scale: the best of several climbs from dispersed, or annealed, starts."""
 
 import math
-import os
 from dataclasses import dataclass
 from itertools import islice
 
@@ -12,6 +11,7 @@ from mcmcdsl.kernels.state import State, new_state
 from mcmcdsl.native.random import seeded
 from mcmcdsl.runs.annealing.cooling import Cooling
 from mcmcdsl.runs.ascent import Summit, ascend
+from mcmcdsl.runs.options import chosen_seed
 from mcmcdsl.runs.start import StartFinder
 from mcmcdsl.runs.team import Team
 from mcmcdsl.target import CompiledTarget, Floats, Variable
@@ -45,7 +45,7 @@ def find_mode(target: CompiledTarget, seed: int | None = None, anneal: bool | No
     if target.discrete and anneal is False:
         raise ModelError("A climb cannot move discrete parameters.", fix="Let the model be annealed.")
     anneal = bool(anneal or target.discrete)
-    seed = int.from_bytes(os.urandom(4)) if seed is None else seed
+    seed = chosen_seed(seed)
     team = Team(None)
     searches = [_Search(target, seed, k, team, anneal) for k in range(_STARTS * (1 + anneal))]
     team.run(_Search.run, searches, lambda: None)

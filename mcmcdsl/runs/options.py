@@ -69,7 +69,7 @@ class SampleOptions:
         return self.adapt and self.accept and (self.warmup != 0 or self.method.steer is not None)
 
     def seeded(self) -> "SampleOptions":
-        return replace(self, seed=int.from_bytes(os.urandom(4))) if self.seed is None else self
+        return replace(self, seed=chosen_seed(self.seed))
 
     def as_json(self) -> dict[str, Any]:
         """All but `init`, as plain JSON values."""
@@ -105,3 +105,7 @@ def _checked(name: str, value: Any) -> Any:
     else:
         return value
     raise ModelError(f"The option `{name}` must be {wanted}, not {value!r}.")
+
+
+def chosen_seed(given: int | None) -> int:
+    return int.from_bytes(os.urandom(4)) if given is None else int(_checked("seed", given))

@@ -84,6 +84,10 @@ def test_an_untrustworthy_run_is_saved_and_stays_untrusted(call):
     [
         ("sample absent.model", "absent.model"),
         ("sample m.model --output m.csv", "--force"),
+        ("sample m.model --output m.csv --force", "is the model's data"),
+        ("predict m.model --data ./m.csv --output m.csv --force", "is the model's data"),
+        ("sample m.model --ess 1e308", "GB"),
+        ("optimize m.model --seed -1", "seed"),
         ("sample m.model --output absent/run.nc", "cannot write"),
         ("sample m.model --data absent.csv", "does not exist"),
         ("sample m.model --set nois=2", "Did you mean `noise`"),
