@@ -123,7 +123,7 @@ def _in_parts(loop: Loop, sums: list[Expr], slopes: Expr | None) -> list[Stateme
     own_rows: dict[Array, tuple[Array, Expr]] = {}
     for total in sums:
         if isinstance(total, Array):
-            size = slopes if total is SECOND else sympy.Mul(*total.shape)
+            size: Expr = slopes if total is SECOND else sympy.Mul(*total.shape)
             rows = Array("partial", (f.Min(_MOST_PARTS * size, size + _MOST_COPIED),), varying=True)
             scheduler, k = Scheduler(), Index("k")
             length = scheduler.position(size, scheduler.top, False)

@@ -143,7 +143,7 @@ class _Function:
     def stop(self, value: str) -> None:
         self.lines.append(f"ret double {value}\nafter{len(self.lines)}:")
 
-    def branch(self, condition: str, body: Callable[..., None]) -> None:
+    def branch(self, condition: str, body: Callable[..., object]) -> None:
         label = len(self.lines)
         self.lines.append(f"br i1 {condition}, label %then{label}, label %done{label}\nthen{label}:")
         body()

@@ -21,6 +21,7 @@ _ALWAYS_DIAGONAL = 50_000  # among so many, a few directions are not worth the m
 _FEWEST_DRAWS = 10
 _DIRECTIONS_PER_GRADIENT = 100  # about this many cost as much to apply as a gradient does
 _NOISE = 0.6
+_BEYOND_CHANCE = 8  # generous, as skewed draws are noisier than the normal theory says
 
 
 def agreement(geometry: Geometry, x: Floats, g: Floats) -> Floats:
@@ -113,7 +114,7 @@ def _looks_diagonal(x: Floats, g: Floats) -> bool:
         return False
     excess = x.T @ x - g.T @ g
     by_chance = noise.sum() * signal.sum() / (2 * len(x)) if len(x) >= 3 * x.shape[1] + 6 else 0
-    return bool(np.vdot(excess, excess) < 4.5 * by_chance + (0.05 * signal.min()) ** 2)
+    return bool(np.vdot(excess, excess) < _BEYOND_CHANCE * by_chance + (0.05 * signal.min()) ** 2)
 
 
 def _fisher_optimum(x: Floats, g: Floats) -> tuple[Floats, Floats, float]:

@@ -38,12 +38,8 @@ class Team:
         items: Iterable[Item],
         tick: Callable[[], None],
         cores: int | None = None,
-        alone: float = 0.0,
     ) -> None:
-        """Applies `task` to each item, and again, in turn with the others, while it returns True.
-
-        One thread works `alone` for so many seconds: short tasks in Python only slow each other down.
-        """
+        """Applies `task` to each item, and again, in turn with the others, while it returns True."""
         waiting = deque(items)
         failures: list[BaseException] = []
 
@@ -70,8 +66,6 @@ class Team:
                 finished = threading.Event()
                 threading.Thread(target=work, args=(finished,), daemon=True).start()
                 workers.append(finished)
-                if len(workers) == 1 and finished.wait(alone):
-                    break
             for finished in workers:
                 while not finished.wait(_TICK_SECONDS):
                     tick()

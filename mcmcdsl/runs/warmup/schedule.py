@@ -36,9 +36,9 @@ def warm_up(
             report(Progress("warmup", done / options.warmup if options.warmup else None))
 
         stages = list(map(_warm_up_chain, pilots))
-        if cheap := these[0].seconds_to_evaluate() < _CHEAP_SECONDS:
+        if these[0].seconds_to_evaluate() < _CHEAP_SECONDS:
             stages = _begin_here(stages)
-        team.run(_finish, stages, tick, cores, alone=BRIEF_WARM_UP * cheap)
+        team.run(_finish, stages, tick, cores)
         return pilots
 
     best, stranded = _find_stranded(run(chains))
