@@ -160,7 +160,7 @@ class Trace:
 
 
 def _draws_needed(options: SampleOptions) -> int:
-    return options.draws or max(FIRST_DRAWS, 2 * int(options.ess) // options.chains)
+    return options.draws or max(FIRST_DRAWS, int(2 * min(options.ess, 1e18) / options.chains))
 
 
 def _columns(variables: list[Variable]) -> Ints:
