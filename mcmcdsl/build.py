@@ -22,7 +22,7 @@ from mcmcdsl.language import syntax
 from mcmcdsl.language.names import Names, check_names
 from mcmcdsl.language.outline import Outline, outline
 from mcmcdsl.native import cache
-from mcmcdsl.plan import BLACK_BOX_KEY, Forecast, Plan, make_plan, trained_key
+from mcmcdsl.plan import BLACK_BOX_KEY, Forecast, Plan, fed_key, make_plan, trained_key
 from mcmcdsl.target import MoveOutline
 
 if TYPE_CHECKING:
@@ -106,7 +106,12 @@ class Build:
         return self._placed(self._plan(data, settings), data, settings)
 
     def predictive_target(
-        self, new: NewRows, training: BoundData, settings: Mapping[str, Any], from_prior: bool
+        self,
+        new: NewRows,
+        training: BoundData,
+        settings: Mapping[str, Any],
+        from_prior: bool,
+        state_size: int,
     ) -> NativeTarget:
         """Its one routine, `predict`, takes a state of the trained model."""
         plan, earlier = self._plan(new.data, settings), self._plan(training, settings)
@@ -115,9 +120,10 @@ class Build:
             fixed=tuple(e for e in plan.fixed if e in earlier.fixed and e[0] not in new.rows + new.grown),
             counts=tuple(name for name in plan.counts if name in earlier.counts),
             incomplete=tuple(sorted({*plan.incomplete, *earlier.incomplete})),
-            forecast=Forecast(from_prior, new.rows, new.grown, new.absent),
+            forecast=Forecast(from_prior, new.rows, new.grown, new.absent, tuple(new.after), new.fed),
         )
         trained = {trained_key(key): values for key, values in flat_inputs(training, {}).items()}
+        trained[fed_key("")] = np.array([float(state_size)])
         return self._placed(plan, replace(new.data, values=new.data.values | trained), settings)[0]
 
     def _plan(self, data: BoundData, settings: Mapping[str, Any]) -> Plan:

@@ -90,7 +90,9 @@ class Compiler:
 
     def _outline(self, each: Observation) -> ObservationOutline:
         names = tuple(map(self.program.size_names.get, each.shape + each.row_shape))
-        return ObservationOutline(each.name, each.integer, len(each.row), names)
+        return ObservationOutline(
+            each.name, each.integer, len(each.row), names, each.censoring is not None, each.looks_back
+        )
 
     def _refuse_black_boxes(self, procedure: Procedure) -> None:
         called = by_age(arrays_read(procedure.body) & self.program.black_boxes.keys())

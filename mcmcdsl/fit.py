@@ -116,10 +116,15 @@ class Fit(Draws):
 
         return destination.write_text(page(self))
 
-    def predict(self, data: Any = None, seed: int | None = None, draws: int | None = None) -> "Prediction":
-        """Posterior predictive draws, for new rows if `data` is given. `draws` thins each chain."""
+    def predict(
+        self, data: Any = None, seed: int | None = None, draws: int | None = None, after: bool = False
+    ) -> "Prediction":
+        """Posterior predictive draws, for new rows if `data` is given. `draws` thins each chain.
+
+        With `after`, the new rows come after the training rows, as in a forecast.
+        """
         doubts = ("The run that they come from did not converge.",) * (not self.converged)
-        return self.model.predict_from(self._states(), data, seed, draws, doubts)
+        return self.model.predict_from(self._states(), data, seed, draws, after, doubts)
 
     def log_likelihood(self) -> dict[str, Floats]:
         """Of each observation at each draw, by the name of what is observed."""

@@ -19,6 +19,20 @@ class Forecast:
     rows: tuple[str | int, ...]
     grown: tuple[str, ...]
     absent: tuple[str, ...]
+    following: tuple[str, ...]
+    fed: tuple[str, ...]
+
+
+class RowsFollowError(Exception):
+    """New rows of this model have a law only as a sequel to the training rows."""
+
+
+class ReadsDrawsError(Exception):
+    """Some draws read responses that must be drawn too. These are to be fed back."""
+
+    def __init__(self, names: tuple[str, ...], recurs: bool) -> None:
+        self.names = names
+        self.recurs = recurs  # whether their own draws read them
 
 
 @dataclass(frozen=True)
@@ -45,6 +59,11 @@ def axis_key(name: str, axis: int) -> str:
 def internal_key(label: str) -> str:
     """The name of one of our own arrays, which no name in a model can equal."""
     return f"#{label}"
+
+
+def fed_key(name: str) -> str:
+    """The name under which a prediction writes what it drew for a response; with none, where they lie."""
+    return internal_key(f"fed {name}")
 
 
 def trained_key(key: str) -> str:

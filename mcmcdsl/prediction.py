@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from math import nan
 from pathlib import Path
 from typing import Any
@@ -15,14 +16,16 @@ from mcmcdsl.compiled.points import at_each
 from mcmcdsl.data.new_rows import NewRows, new_rows
 from mcmcdsl.data.sources import open_sources
 from mcmcdsl.draws import Draws
-from mcmcdsl.errors import ConvergenceWarning, ModelError
+from mcmcdsl.errors import ConvergenceWarning, DataError, ModelError
+from mcmcdsl.feedback import fed_back
 from mcmcdsl.native.random import seeded
+from mcmcdsl.plan import ReadsDrawsError, RowsFollowError, fed_key
 from mcmcdsl.runs.options import SampleOptions, chosen_seed
 from mcmcdsl.runs.run import Run
 from mcmcdsl.storage.files import Destination, PathLike
 from mcmcdsl.storage.layout import Dataset, as_arviz, dataset_of
 from mcmcdsl.storage.origin import Origin
-from mcmcdsl.target import Floats
+from mcmcdsl.target import Floats, Variable
 
 _PRIOR_CHAINS, _PRIOR_DRAWS = 4, 1000
 _STREAM = 2**31  # apart from those of the chains, which may have had the same seed
@@ -31,11 +34,15 @@ _STREAM = 2**31  # apart from those of the chains, which may have had the same s
 class Prediction(Draws):
     """Of each observed quantity, each `expect`, and each parameter that has elements drawn from its prior."""
 
-    def __init__(self, run: Run, responses: list[str], observed: Arrays, from_prior: bool) -> None:
+    def __init__(
+        self, run: Run, responses: list[str], observed: Arrays, censoring: Arrays, from_prior: bool
+    ) -> None:
         super().__init__(run)
         self.responses = responses
         self.notes = run.notes
         self._observed = observed
+        # For each response with a `Censored` likelihood: 1 or -1 where the true value lies above or below.
+        self.censoring = {variable.name: np.nan_to_num(sides) for variable, sides in censoring.items()}
         self._from_prior = from_prior
 
     @property
@@ -68,6 +75,7 @@ def predict(
     data: Any,
     seed: int | None,
     draws: int | None,
+    after: bool = False,
     doubts: tuple[str, ...] = (),
 ) -> Prediction:
     """At `draws` of each chain's `states`, evenly spaced; with no states, from the priors."""
@@ -79,21 +87,22 @@ def predict(
     elif draws and draws < states.shape[1]:
         states = states[:, np.arange(draws) * states.shape[1] // draws]
 
-    new = NewRows(origin.data)
-    if data is not None:
-        declarations = build.declarations(origin.settings)
-        new = new_rows(declarations, build.outline.responses, open_sources(data), origin.data)
-    compiled = build.predictive_target(new, origin.data, origin.settings, from_prior)
-    observations, workspace = Observations(compiled), compiled.workspace()
+    new, compiled = _target(build, origin, data, after, states.shape[-1], from_prior)
+    observations, workspace = Observations(compiled, new.after), compiled.workspace()
     workspace.generator[:] = seeded(np.random.SeedSequence(seed, spawn_key=(_STREAM,)))
-    values = at_each(workspace.routine("predict"), states, compiled.record_size + observations.cells)
+    routine, length = workspace.routine("predict"), compiled.record_size + observations.cells
+    if new.fed:
+        values = fed_back(compiled, routine, states, length, new.fed, origin.data, seed)
+    else:
+        values = at_each(routine, states, length)
 
     responses = observations.rows(values[..., compiled.record_size :])
-    drawn = responses | {
-        each: values[..., each.offset : each.offset + each.size].reshape(states.shape[:2] + each.shape)
+    drawn = responses | dict(
+        _of_new_rows(each, values, new)
         for each in compiled.variables
-        if each.role == "expect" or each.name in compiled.blueprint.drawn_anew
-    }
+        if (each.role == "expect" and each.name not in map(fed_key, new.fed))
+        or each.name in compiled.blueprint.drawn_anew
+    )
     if not drawn:
         raise ModelError("there is nothing to predict", fix="Add a `likelihood` or an `expect` to the model.")
     problems = [*doubts, *_undefined(drawn)]
@@ -114,9 +123,44 @@ def predict(
         evaluations=0,
         seconds={},
         problems=problems,
-        notes=list(_notes(trained, compiled, from_prior)),
+        notes=list(_notes(trained, compiled, new, from_prior)),
     )
-    return Prediction(run, [each.name for each in responses], observations.observed(), from_prior)
+    names = [each.name for each in responses]
+    return Prediction(run, names, observations.observed(), observations.censoring(), from_prior)
+
+
+def _target(
+    build: Build, origin: Origin, data: Any, after: bool, state_size: int, from_prior: bool
+) -> tuple[NewRows, NativeTarget]:
+    """Compiling shows whether the new rows can stand alone, and whether draws read other draws."""
+    declarations, new = build.declarations(origin.settings), NewRows(origin.data)
+    if data is not None:
+        new = new_rows(declarations, build.outline.responses, open_sources(data), origin.data)
+    if after:
+        if not new.rows:
+            raise DataError("there are no new rows to come after the training rows", fix="Give them as data.")
+        new = new.following(declarations, origin.data)
+    while True:
+        try:
+            return new, build.predictive_target(new, origin.data, origin.settings, from_prior, state_size)
+        except RowsFollowError:
+            new = new.following(declarations, origin.data)
+        except ReadsDrawsError as read:
+            has_start = any(not np.isnan(new.data.values[name]).all() for name in read.names)
+            if read.recurs and new.rows and not (has_start or from_prior):
+                new = new.following(declarations, origin.data)
+            new = new.feeding(read.names)
+
+
+def _of_new_rows(variable: Variable, values: Floats, new: NewRows) -> tuple[Variable, Floats]:
+    skips = [new.after.get(axis.name or "", 0) for axis in variable.axes]
+    axes = tuple(
+        replace(axis, size=axis.size - skip) for axis, skip in zip(variable.axes, skips, strict=True)
+    )
+    whole = values[..., variable.offset : variable.offset + variable.size].reshape(
+        values.shape[:2] + variable.shape
+    )
+    return replace(variable, axes=axes), whole[:, :, *(slice(skip, None) for skip in skips)]
 
 
 def _undefined(drawn: Arrays) -> Iterator[str]:
@@ -125,12 +169,22 @@ def _undefined(drawn: Arrays) -> Iterator[str]:
             yield f"`{variable.name}` is NaN in {count:,} draws, where some argument is invalid."
 
 
-def _notes(trained: NativeTarget, compiled: NativeTarget, from_prior: bool) -> Iterator[str]:
+def _notes(trained: NativeTarget, compiled: NativeTarget, new: NewRows, from_prior: bool) -> Iterator[str]:
+    for count in list(new.after.values())[:1]:
+        yield f"The new rows come after the {count:,} training rows, and are drawn given them."
+    outlines = compiled.blueprint.observations
+    for name in dict.fromkeys(each.name for each in outlines if each.censored):
+        yield f"`{name}` is drawn without censoring: these are the true values."
+    for name in new.fed:
+        cells = "each value that is drawn" if from_prior else "a missing value's draw"
+        yield f"Where a likelihood reads `{name}`, it reads {cells}."
+    for name in dict.fromkeys(each.name for each in outlines if each.looks_back):
+        yield f"Each draw of `{name}` is given the responses that it reads: a series looks one step ahead."
     for size, labels in compiled.data.labels.items():
         if added := labels[len(trained.data.labels[size]) :]:
             yield f"New labels of {size}: {', '.join(added[:8])}{', ...' * (len(added) > 8)}."
     for name in () if from_prior else compiled.blueprint.drawn_anew:
-        yield f"The new elements of `{name}` are drawn from their prior."
+        yield f"The new elements of `{name}` are drawn from their prior{', given the old' * bool(new.after)}."
     kept = {each.name for each in compiled.variables}
     for each in trained.variables:
         if each.role == "expect" and each.name not in kept:

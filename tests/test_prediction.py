@@ -9,6 +9,8 @@ from scipy import sparse, stats
 
 import mcmcdsl
 from mcmcdsl.cli.main import run
+from mcmcdsl.report.plots.predictive import completed
+from mcmcdsl.report.subject import Subject
 
 pytestmark = pytest.mark.filterwarnings("ignore::mcmcdsl.ConvergenceWarning")
 
@@ -156,14 +158,110 @@ def test_an_autoregression_is_predicted_one_step_ahead():
     prediction = fit.predict()
     assert_follows(prediction["y"] - fit["a"][..., None] * Y[:-1] - X[1:, 0])
     assert prediction.summary().index[0] == "y[2]"
-    with pytest.raises(mcmcdsl.DataError, match="depend on `y`"):
-        fit.predict({"x": [1, 2, 3]})
+    assert "one step ahead" in " ".join(prediction.notes)
+
+
+def innovations(series, slope):
+    return series[..., 1:] - slope[..., None] * series[..., :-1]
+
+
+def after(start, drawn):
+    return np.concatenate([np.broadcast_to(start, (*drawn.shape[:-1], 1)), drawn], axis=-1)
+
+
+@pytest.mark.parametrize(
+    "statements",
+    [
+        "likelihood log(y[t]) ~ Normal(a * log(y[t-1]) + x[t], 1) for t in 2..T",
+        "let centre = a * log(y[1..T-1]) + x[2..T]\nlikelihood log(y[2..T]) ~ Normal(centre, 1)",
+    ],
+)
+def test_an_autoregression_runs_on_from_its_own_draws(statements):
+    source = f"data x: [T]\ndata y: positive[T]\nprior a ~ Normal(0, 0.4)\n{statements}"
+    fit, x = fitted(source, x=X[:, 0], y=np.exp(Y)), np.arange(6.0)
+    sequel = fit.predict({"x": x})["log(y)"]
+    assert_follows(innovations(after(Y[-1], sequel), fit["a"]) - x)
+    apart = fit.predict({"x": x, "y": [7] + 5 * [np.nan]})["log(y)"]
+    assert_follows(innovations(after(np.log(7), apart), fit["a"]) - x[1:])
+    prior = fit.model.predict()
+    assert_follows(innovations(after(Y[0], prior["log(y)"]), prior["a"]) - X[1:, 0])
+    with pytest.raises(mcmcdsl.DataError, match=r"y\[1\] is missing, and no"):
+        fit.predict({"x": x, "y": [np.nan, 7] + 4 * [np.nan]})
+
+
+def test_series_that_feed_each_other_and_one_of_states():
+    fit = fitted(
+        """
+        data k: int[T]
+        data z: int(1, 2)[T]
+        prior r ~ Beta(9, 9)
+        let P = [[0.9, 0.1], [0.3, 0.7]]
+        likelihood k[t] ~ Poisson(20 * z[t] + r * k[t-1]) for t in 2..T
+        likelihood z[t] ~ Categorical(P[z[t-1]]) for t in 2..T
+        """,
+        k=[40, 42, 61, 70], z=[1, 1, 2, 2],
+    )  # fmt: skip
+    new = fit.predict({"k": 8 * [np.nan]})
+    k, z = after(70, new["k"]), after(2, new["z"])
+    rate = 20 * z[..., 1:] + fit["r"][..., None] * k[..., :-1]
+    assert_follows(
+        stats.poisson.cdf(k[..., 1:], rate) - RANDOM.random(rate.shape) * stats.poisson.pmf(k[..., 1:], rate),
+        "uniform",
+    )
+    stayed = z[..., 1:][z[..., :-1] == 2] == 2
+    assert stats.binomtest(int(stayed.sum()), stayed.size, 0.7).pvalue > 1e-6
+
+
+def test_a_latent_series_goes_on_if_asked():
+    source = """
+        data y: [T]
+        param h: [T]
+        prior h[1] ~ Normal(0, 1)
+        prior h[t] ~ Normal(h[t-1], 2) for t in 2..T
+        likelihood y ~ Normal(h, 1)
+        """
+    fit = fitted(source, y=Y)
+    new = fit.predict({"y": 3 * [np.nan]}, after=True)
+    assert_follows(np.diff(after(fit["h"][..., -1:], new["h"])) / 2)
+    assert_follows(new["y"] - new["h"])
+
+
+@pytest.mark.parametrize(
+    ("statements", "curve"),
+    [
+        ("likelihood y ~ MvNormal(trend, K)", "y"),
+        ("prior f: [N] ~ MvNormal(trend, K)\nlikelihood y ~ Normal(f, 1)", "f"),
+        ("prior z: [N] ~ Normal(0, 1)\nexpect f = trend + chol(K) @ z\nlikelihood y ~ Normal(f, 1)", "f"),
+    ],
+)
+def test_a_gaussian_process_is_drawn_given_the_training_rows(statements, curve):
+    kernel = "let K = [[exp(-(x[i] - x[j])^2) for j in 1..N] for i in 1..N] + 0.1 * eye(N)"
+    start = "data x, y: [N]\nprior a ~ Normal(0, 1)\nlet trend = a * (x - mean(x))"
+    fit = fitted(f"{start}\n{kernel}\n{statements}", x=X[:, 0], y=Y)
+    x = np.append(X[:, 0], [2.5, 2.7, 30])
+    new = fit.predict({"x": x[12:]})
+    assert new["y"].shape == (4, 500, 3)
+    old = fit["f"] if curve == "f" else np.broadcast_to(Y, (4, 500, 12))
+    gaps = np.concatenate([old, new[curve]], axis=-1) - fit["a"][..., None] * (x - X[:, 0].mean())
+    factor = np.linalg.cholesky(np.exp(-((x[:, None] - x) ** 2)) + 0.1 * np.eye(15))
+    assert_follows((gaps @ np.linalg.inv(factor).T)[..., 12:])
+
+
+def test_the_check_of_a_censored_response_is_fair():
+    times = np.random.default_rng(1).exponential(2, 600)
+    source = (
+        "data t, seen: [N]\nprior r ~ Gamma(1, 1)\nlikelihood t ~ Censored(Exponential(r), right=not seen)"
+    )
+    (comparison,) = Subject(fitted(source, t=np.minimum(times, 1.5), seen=times < 1.5)).comparisons()
+    np.testing.assert_array_equal(comparison.censoring, times >= 1.5)
+    assert stats.ks_2samp(comparison.observed, comparison.replicated[:, 0]).pvalue < 1e-6
+    assert stats.ks_2samp(completed(comparison), comparison.replicated[:, 0]).pvalue > 1e-6
 
 
 @pytest.mark.parametrize(
     ("statements", "message"),
     [
-        ("likelihood y ~ MvNormal(a * x, eye(N))", "ties the rows"),
+        ("likelihood y ~ MvNormal(a * x, precision=eye(N))", "ties the rows"),
         ("likelihood y[i] ~ Normal(a * sum(x[j] > x[i] for j in 1..N), 1) for i in 1..N", "ties each row"),
         ("param z: [N]\nlikelihood y ~ Normal(z + a * x, 1)", "`z` cannot be drawn, since it has no prior"),
     ],

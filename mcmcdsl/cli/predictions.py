@@ -25,6 +25,7 @@ force_option = click.option("--force", is_flag=True, help="Replace the --output 
 @data_options
 @seed_option
 @click.option("--draws", type=int, help="In each chain.  [default: all of a run's; 1000 for a model]")
+@click.option("--after", is_flag=True, help="The new rows come after the training rows, as in a forecast.")
 @click.option("--output", metavar="FILE", help="Save the draws, as .nc or .csv.")
 @force_option
 @all_option
@@ -35,6 +36,7 @@ def predict(
     settings: tuple[str, ...],
     seed: int | None,
     draws: int | None,
+    after: bool,
     output: str | None,
     force: bool,
     everything: bool,
@@ -54,12 +56,14 @@ def predict(
     model = None
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if path.suffix.lower() not in (".nc", ".csv"):
+            if after:
+                raise click.UsageError("--after is for a RUN, whose training rows the new ones follow.")
             model = load_model(path, data, settings, unobserved=True)
             result = model.predict(None, seed, draws)
         elif settings:
             raise click.UsageError("A run keeps the settings that it was made with, so --set is for a MODEL.")
         else:
-            result = open_run(path).predict(sources(data), seed, draws)
+            result = open_run(path).predict(sources(data), seed, draws, after)
     tell(*result.notes)
     if destination:
         refuse_to_replace_data(destination.path, data, model)

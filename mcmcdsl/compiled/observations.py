@@ -1,9 +1,10 @@
 """From the slots that routines fill, one for each pass of a likelihood's loops, to arrays like the data."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,8 +40,10 @@ class _Response:
 
 
 class Observations:
-    def __init__(self, compiled: NativeTarget) -> None:
+    def __init__(self, compiled: NativeTarget, hidden: Mapping[str, int] | None = None) -> None:
+        """`hidden` says, by size, how many first rows to leave out."""
         self._compiled = compiled
+        self._hidden = hidden or {}
         self._parts = []
         for number, outline in enumerate(compiled.blueprint.observations):
             slots, *sizes = map(int, compiled.prepared.notes["observation", str(number)])
@@ -59,8 +62,15 @@ class Observations:
 
     def observed(self) -> Arrays:
         """As written on the left of `likelihood`."""
-        found = self.rows(self._written[self.slots :]) if self._parts else {}
-        return {variable: values for variable, values in found.items() if not np.isnan(values).all()}
+        return self._known(self.slots)
+
+    def censoring(self) -> Arrays:
+        """In a prediction: 1 or -1 where what is observed stands for the tail above or below it, else 0."""
+        return self._known(self.slots + self.cells)
+
+    def _known(self, start: int) -> Arrays:
+        rows = self.rows(self._written[start : start + self.cells]) if self._parts else {}
+        return {variable: values for variable, values in rows.items() if not np.isnan(values).all()}
 
     def rows(self, values: Floats) -> Arrays:
         """Of values whose last axis runs over `cells`."""
@@ -71,28 +81,50 @@ class Observations:
 
     @cached_property
     def _written(self) -> Floats:
-        return at_each(self._compiled.workspace().routine("observed"), np.zeros(1), self.slots + self.cells)
+        return at_each(
+            self._compiled.workspace().routine("observed"), np.zeros(1), self.slots + 2 * self.cells
+        )
 
     @cached_property
     def _responses(self) -> list[_Response]:
-        alike: dict[str, list[tuple[_Part, Ints, Ints]]] = {}
+        alike: dict[str, list[tuple[_Part, Ints, Ints, Ints]]] = {}
         slot = cell = 0
         for part in self._parts:
-            used = np.flatnonzero(~np.isnan(self._written[slot : slot + part.slots]))
-            name = part.name
-            while name in alike and alike[name][0][0].row_axes != part.row_axes:
+            positions = self._written[slot : slot + part.slots]
+            used = np.flatnonzero(~np.isnan(positions))
+            axes, shown, positions = self._shown(part.axes, positions[used].astype(np.int64))
+            row_axes, in_row, _ = self._shown(part.row_axes, np.arange(part.row_size))
+            name, used = part.name, used[shown]
+            while name in alike and alike[name][0][0].row_axes != row_axes:
                 name += "_"
-            cells = cell + used[:, None] * part.row_size + np.arange(part.row_size)
-            alike.setdefault(name, []).append((part._replace(name=name), slot + used, cells))
+            cells = cell + used[:, None] * part.row_size + np.flatnonzero(in_row)
+            like = part._replace(name=name, axes=axes, row_axes=row_axes)
+            alike.setdefault(name, []).append((like, slot + used, cells, positions))
             slot, cell = slot + part.slots, cell + part.slots * part.row_size
         return [self._merged(*zip(*pieces, strict=True)) for pieces in alike.values()]
 
+    def _shown(self, axes: tuple[Axis, ...], positions: Ints) -> tuple[tuple[Axis, ...], Any, Ints]:
+        """Without the hidden rows: the axes, which of the positions are left, and what they become."""
+        skips = np.array([self._hidden.get(axis.name or "", 0) for axis in axes])
+        if not skips.any():
+            return axes, np.ones(len(positions), bool), positions
+        indices = np.array(np.unravel_index(positions, [axis.size for axis in axes])) - skips[:, None]
+        shown = (indices >= 0).all(axis=0)
+        axes = tuple(
+            replace(axis, size=axis.size - int(skip)) for axis, skip in zip(axes, skips, strict=True)
+        )
+        return axes, shown, np.asarray(np.ravel_multi_index(tuple(indices[:, shown]), [a.size for a in axes]))
+
     def _merged(
-        self, parts: tuple[_Part, ...], slots: tuple[Ints, ...], cells: tuple[Ints, ...]
+        self,
+        parts: tuple[_Part, ...],
+        slots: tuple[Ints, ...],
+        cells: tuple[Ints, ...],
+        places: tuple[Ints, ...],
     ) -> _Response:
         """In the data's shape if all of it is observed once; else along one axis, labelled by element."""
         all_slots, all_cells, like = np.concatenate(slots), np.concatenate(cells), parts[0]
-        positions = self._written[all_slots].astype(np.int64)
+        positions = np.concatenate(places)
         order = np.argsort(positions)
         whole = Variable("", "expect", like.axes, 0)
         if any(part.axes != like.axes for part in parts) or not np.diff(positions[order]).all():

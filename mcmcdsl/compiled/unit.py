@@ -38,6 +38,8 @@ class ObservationOutline:
     integer: bool
     rank: int  # how many of the last axes make one observation
     size_names: tuple[str | None, ...]
+    censored: bool
+    looks_back: bool
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Data to predict for: what is given anew, completed from the training data, whose labels stay put."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,42 @@ class NewRows:
     rows: tuple[str | int, ...] = ()  # the sizes that count new rows
     grown: tuple[str, ...] = ()  # those that count groups, if there are new ones or their data has changed
     absent: tuple[str, ...] = ()  # data of the new rows that is not given, and stands as missing cells
+    after: Mapping[str, int] = field(default_factory=dict)  # how many training rows come first, by size
+    fed: tuple[str, ...] = ()  # responses whose draws take the place of their missing cells
+
+    def feeding(self, names: tuple[str, ...]) -> "NewRows":
+        return replace(self, fed=names, absent=tuple(name for name in self.absent if name not in names))
+
+    def following(self, declarations: Sequence[Declaration], training: BoundData) -> "NewRows":
+        """As a sequel: the training rows, then these. So the rows grow, as groups do."""
+        data = replace(self.data, values=dict(self.data.values), sparse=dict(self.data.sparse), rows={})
+        data.sizes, after = dict(data.sizes), {}
+        for size in self.rows:
+            if not isinstance(size, str):
+                cause = "new rows cannot follow the training rows, since their number has no name"
+                raise DataError(cause, fix="Declare the data with a size such as `[N]`, and sample again.")
+            if size in data.sizes:
+                after[size] = training.sizes[size].value
+                data.sizes[size] = replace(data.sizes[size], value=after[size] + data.sizes[size].value)
+            else:
+                after[size] = int(training.values[size])
+                data.values[size] = np.array(after[size] + data.values[size])
+        for each in declarations:
+            name, axes = each.name, [k for k, axis in enumerate(each.axes) if axis in after]
+            if len(axes) > 1:
+                cause = f"the new rows follow the training rows, but `{name}` has no entries between the two"
+                raise DataError(cause, each.span, "Compute it in the model, from data with one row each.")
+            if axes and name in data.sparse:
+                data.sparse[name] = _stacked(training.sparse[name], data.sparse[name], axes[0])
+            elif axes:
+                data.values[name] = np.concatenate([training.values[name], data.values[name]], axes[0])
+        return replace(self, data=data, rows=(), grown=(*self.grown, *after), after=after)
+
+
+def _stacked(old: Any, new: Any, axis: int) -> Any:
+    from scipy import sparse
+
+    return (sparse.hstack if axis else sparse.vstack)([old, new], format="csr")
 
 
 def new_rows(

@@ -87,6 +87,10 @@ def table_group(
 def read_grid(name: str, key: str, sheet: Sequence[Row], rank: int, mark: DecimalMark) -> Field:
     """A sheet that is one array. Rows of text above the numbers are titles or a header."""
     top = next((k for k, row in enumerate(sheet[:HEAD_ROWS]) if _starts_grid(row)), 0)
+    while (
+        top and filled(sheet[top - 1]) == filled(sheet[top]) and any(map(_is_meant_as_number, sheet[top - 1]))
+    ):
+        top -= 1  # not a header, but a row with a cell that cannot be read
     numbers, cells = _body(name, sheet, top, len(sheet[top]))
     while cells.shape[1] > 1 and not filled(list(cells[:, -1])):
         cells = cells[:, :-1]
@@ -106,6 +110,11 @@ def read_grid(name: str, key: str, sheet: Sequence[Row], rank: int, mark: Decima
 def _starts_grid(row: Row) -> bool:
     """Whether a row has numbers or marks of missing cells, and no other text."""
     return bool(filled(row)) and all(is_number(cell) or label(cell) is None for cell in row)
+
+
+def _is_meant_as_number(cell: object) -> bool:
+    text = str(cell).lower().strip("()+-%$€£ ")
+    return is_number(text) or text in ("inf", "infinity") or (text.startswith("#") and text[-1] in "!?")
 
 
 def _body(name: str, sheet: Sequence[Row], start: int, width: int) -> tuple[Ints, np.ndarray]:

@@ -11,7 +11,7 @@ from mcmcdsl.language.names import Names
 from mcmcdsl.lowering.model import ModelLowering
 from mcmcdsl.lowering.training import Training
 from mcmcdsl.lowering.values import Value
-from mcmcdsl.plan import Plan
+from mcmcdsl.plan import Plan, RowsFollowError
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import ZERO, Array, Read, Reduction, Require, Select
 from mcmcdsl.symbolic.primitives import LOGDET, MATMUL
@@ -31,6 +31,7 @@ class Freezing(ModelLowering):
         assert plan.forecast
         self.forecast = plan.forecast
         self.training = Training(self)
+        self._factorised = False  # whether it has the Cholesky factor of a matrix over the rows
 
     def is_new_rows(self, size: Expr, span: Span) -> bool:
         if size.is_Integer and int(size) in self.forecast.rows:
@@ -39,6 +40,10 @@ class Freezing(ModelLowering):
             )
             raise ModelError(cause, span, "Declare the data with a size such as `[N]`, and sample again.")
         return self._follows(size, self.forecast.rows)
+
+    def has_sequel(self, size: Expr) -> bool:
+        """Whether it counts the training rows and then the new ones."""
+        return self._follows(size, self.forecast.following)
 
     def changes(self, size: Expr) -> bool:
         return self._follows(size, self.forecast.rows + self.forecast.grown)
@@ -62,6 +67,14 @@ class Freezing(ModelLowering):
     def _builtin(self, node: s.Call) -> Value:
         earlier = self._matrix_work()
         value = super()._builtin(node)
+        if (
+            node.function == "chol"
+            and not self.forecast.from_prior
+            and self.is_new_rows(value.shape[-1], node.span)
+        ):
+            raise RowsFollowError
+        # More rows leave such a factor's first ones as they were, so that products with it extend too.
+        self._factorised |= node.function == "chol" and self.changes(value.shape[-1])
         return self._frozen(value, node.span, earlier) if node.function in _REDUCTIONS else value
 
     def _arithmetic(self, chain: s.Chain) -> Value:
@@ -87,12 +100,12 @@ class Freezing(ModelLowering):
     def _frozen(self, value: Value, span: Span, earlier: set[Call]) -> Value:
         inner_sizes = [call.sizes[call.primitive == MATMUL] for call in self._matrix_work() - earlier]
         lengths = [*_lengths(value.expr), *inner_sizes]
-        over_rows = any(self.is_new_rows(each, span) for each in lengths)
+        over_rows = any(self.is_new_rows(each, span) or self.has_sequel(each) for each in lengths)
         if not any(map(self.changes, lengths)):
             return value
         if not any(map(self.changes, (*value.shape, *facts(value.expr).indices))):
             return value.holding(self.training.value(value.expr))
-        if not over_rows:
+        if not over_rows or self._factorised:
             return value
         # A mistake only if it is evaluated: it may yet be part of a reduction that is frozen whole.
         words = ["this ties each row or group to all the rows, so it has no one meaning for new ones"]

@@ -14,7 +14,7 @@ from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Interval
 from mcmcdsl.symbolic.laws import Law, Requirement, noise
 from mcmcdsl.symbolic.laws.real import Normal
-from mcmcdsl.symbolic.nodes import ONE, Index, Select, Sum
+from mcmcdsl.symbolic.nodes import NAN, ONE, Index, Select, Sum
 from mcmcdsl.symbolic.statements import Define, Loop
 
 
@@ -25,6 +25,9 @@ class MvNormal(Joint):
     mean: Value
     factor: Value
     form: str = "cov"
+    known: Callable[[Expr], Expr] | None = (
+        None  # the first elements, which a draw is conditioned on; then NaN
+    )
 
     ranks: ClassVar = {"mean": 1, "cov": 2}
     forms: ClassVar = ("cov", "chol", "precision")
@@ -95,7 +98,8 @@ class MvNormal(Joint):
             drawn = lifted.array("drawn", (size,), self.span)
 
         def step(k: Expr, law: Law) -> Expr:
-            self.context.emit(Define(drawn(k), law.draw()))
+            given = self.known(k) if self.known else NAN
+            self.context.emit(Define(drawn(k), Select(f.IsNan(given), law.draw(), given)))
             return drawn(k)
 
         self.chain(step, chance)

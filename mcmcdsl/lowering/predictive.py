@@ -1,24 +1,34 @@
 """A model turned to prediction: each likelihood draws, and so do the priors of what training did not see."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 
-from mcmcdsl.errors import DataError, ModelError
+from sympy import Expr
+
+from mcmcdsl.data.declarations import Declaration
+from mcmcdsl.errors import DataError, ModelError, Source
 from mcmcdsl.language import syntax as s
+from mcmcdsl.language.names import Names
 from mcmcdsl.lowering import missing
 from mcmcdsl.lowering.builder import assemble
 from mcmcdsl.lowering.distributions import distribution, event_rank
-from mcmcdsl.lowering.freezing import ACROSS_ROWS, Freezing
+from mcmcdsl.lowering.feedback import Feeding, solved_for_cell
+from mcmcdsl.lowering.freezing import ACROSS_ROWS
 from mcmcdsl.lowering.joint import Joint
+from mcmcdsl.lowering.mv_normal import MvNormal
 from mcmcdsl.lowering.observations import observation
 from mcmcdsl.lowering.priors import elements
 from mcmcdsl.lowering.values import Value
+from mcmcdsl.plan import Plan, ReadsDrawsError, RowsFollowError
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.domains import Ordered, SumToZero
+from mcmcdsl.symbolic.domains import Interval, Ordered, SumToZero
 from mcmcdsl.symbolic.laws import Law, Truncated
+from mcmcdsl.symbolic.laws.derived import Censored
 from mcmcdsl.symbolic.laws.real import Normal
-from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Select, Sum
+from mcmcdsl.symbolic.nodes import NAN, ONE, ZERO, Array, Select, Sum
 from mcmcdsl.symbolic.ordering import in_dependency_order
+from mcmcdsl.symbolic.procedure import GENERATOR
 from mcmcdsl.symbolic.program import Parameter, Prior, Program, Trained, arguments_of
 from mcmcdsl.symbolic.statements import (
     Define,
@@ -32,10 +42,14 @@ from mcmcdsl.symbolic.statements import (
     nested,
     without_dead,
 )
-from mcmcdsl.symbolic.trees import by_age, facts, substitute
+from mcmcdsl.symbolic.trees import by_age, facts, substitute, unmarked, varies
 
 
-class Predictive(Freezing):
+class Predictive(Feeding):
+    def __init__(self, source: Source, names: Names, declarations: Sequence[Declaration], plan: Plan) -> None:
+        super().__init__(source, names, declarations, plan)
+        self._responses: list[Array | None] = []  # of each observation, if its draws can stand in the array
+
     def statement(self, node: s.Node) -> None:
         if not isinstance(node, s.Loglik | s.Proposal | s.Init):
             super().statement(node)
@@ -43,29 +57,51 @@ class Predictive(Freezing):
             self._draw_rows(node)
 
     def _likelihood(self, node: s.Likelihood) -> None:
-        observed = self.value(node.observed)
+        with self.as_given():
+            observed = self.value(node.observed)
         given = distribution(self, node.distribution, observed)
         with self.inside(given.batch.loops):
-            x = given.subject(observed)
+            x, law = given.subject(observed), given.law
             row: Value = x if given.rank else Value(x)
-            self._refuse_across_rows(row, node.distribution)
-            drawn = self.stored(given.draw(row.shape[-1] if given.rank else None), node.span, copy=True)
             site = self.site("likelihood", node.span, ONE)
-            whole = (
-                isinstance(given.law, Joint)
-                and given.law.domain.discrete
-                or getattr(given.law, "discrete", False)
-            )
             place = observation(self, site, row, node.observed)
-            self.program.observations.append(replace(place, drawn=drawn(*row.indices), integer=whole))
+            if self._runs_across(row, law, node.distribution) and self.has_sequel(row.shape[-1]):
+                given = replace(given, law=replace(law, known=partial(self._in_training, row)))
+            self.restart_stream(place.slot)
+            drawn = self.stored(given.draw(row.shape[-1] if given.rank else None), node.span, copy=True)
+            whole = (isinstance(law, Joint) and law.domain.discrete) or getattr(law, "discrete", False)
+            side = unmarked(f.truth(law.right) - f.truth(law.left)) if isinstance(law, Censored) else None
+            if side is not None:
+                side = NAN if self.forecast.absent or varies(side) else side
+                self.emit(Demand(side))
+            self.program.observations.append(
+                replace(place, drawn=drawn(*row.indices), integer=whole, censoring=side)
+            )
+            self.keep_drawn(row, drawn(*row.indices))
+            solved = solved_for_cell(row.expr, ZERO)
+            self._responses.append(solved[0].array if solved else None)
             self.emit(
                 *nested(row.loops, Demand(missing.excused(row.expr)[0])), Term(drawn(*[1] * row.rank), site)
             )
 
-    def _refuse_across_rows(self, row: Value, law: s.Node) -> None:
-        if any(self.is_new_rows(size, law.span) or self.changes(size) for size in row.shape):
+    def _in_training(self, row: Value, k: Expr) -> Expr:
+        """What was observed at a place in the row, or NaN past its old length."""
+        old = f.LessEqual(k, self.training.value(row.shape[-1]))
+        return Select(old, self.training.value(row(k)), NAN)
+
+    def _runs_across(self, row: Value, law: object, node: s.Node) -> bool:
+        """Whether a distribution ties new rows or groups to the old ones. Only a normal one can."""
+        if not any(self.is_new_rows(size, node.span) or self.changes(size) for size in row.shape):
+            return False
+        if self.forecast.from_prior and isinstance(law, MvNormal):
+            return False
+        alone = not any(map(self.changes, facts(row.expr).indices - set(row.indices)))
+        if not (isinstance(law, MvNormal) and law.form != "precision" and alone):
             cause = "this distribution ties the rows or groups together, so new ones have none of their own"
-            raise ModelError(cause, law.span, ACROSS_ROWS)
+            raise ModelError(cause, node.span, ACROSS_ROWS)
+        if self.is_new_rows(row.shape[-1], node.span):
+            raise RowsFollowError
+        return True
 
     def _trained(self, parameter: Parameter) -> Trained:
         if parameter not in self.program.trained:
@@ -98,7 +134,9 @@ class Predictive(Freezing):
         if trained.fresh == 0:
             return
         if rank := event_rank(node.distribution):
-            self._refuse_across_rows(target.part(*target.indices[:-rank]), node.distribution)
+            with self.aside():
+                law = distribution(self, node.distribution, target).law if domain == Interval() else None
+            self._runs_across(target.part(*target.indices[:-rank]), law, node.distribution)
         if not domain.rank:
             return
         given = distribution(self, node.distribution, target)
@@ -140,6 +178,7 @@ class Predictive(Freezing):
 
     def finish(self) -> Program:
         written = in_dependency_order(assemble(self.entries), self.program.gathered)
+        self._note_responses_read(written)
         for parameter in self.program.parameters:
             self._demand_drawable(parameter, written)
         twins = self.training.definitions(written)
@@ -156,9 +195,27 @@ class Predictive(Freezing):
             absent & arrays_read(keep(program.statements, lambda leaf: not isinstance(leaf, Demand)))
         ):
             cause = f"the predictions depend on `{array.label}`, but the new data has none"
-            fix = "Give it. A response is needed too, if it is read on the right of `~`."
+            fix = "Give it."
             raise DataError(cause, program.spans[array], fix)
         return program
+
+    def _note_responses_read(self, statements: list[Statement]) -> None:
+        program, responses = self.program, set(filter(None, self._responses))
+        read = [responses & _sources(statements, each.drawn.array) for each in program.observations]
+        program.observations = [
+            replace(each, looks_back=bool(arrays))
+            for each, arrays in zip(program.observations, read, strict=True)
+        ]
+        fed = {
+            array
+            for array in program.bound.intersection(set().union(*read))
+            if self.forecast.from_prior or program.keys[array] in self.data.plan.incomplete
+        }
+        if fed and not self.forecast.fed:
+            recurs = any(
+                own in fed and arrays & fed for own, arrays in zip(self._responses, read, strict=True)
+            )
+            raise ReadsDrawsError(tuple(program.keys[array] for array in by_age(fed)), recurs)
 
     def _needed(self, statements: list[Statement]) -> list[Statement]:
         """Without the density, and what only that reads: the new data need not suit it."""
@@ -168,7 +225,9 @@ class Predictive(Freezing):
         )
         sizes = [a for a in arrays_written(statements) if a.integer and not a.shape and not a.varying]
         flags = [each for p in program.parameters for each in (p.covered, p.placed) if each]
-        return without_dead(statements, [*(each.array for each in program.recorded), *sizes, *flags])
+        return without_dead(
+            statements, [*(each.array for each in program.recorded), *sizes, *flags, GENERATOR]
+        )
 
     def _demand_drawable(self, parameter: Parameter, statements: list[Statement]) -> None:
         fresh, domain, array = self._trained(parameter).fresh, parameter.domain, parameter.array

@@ -25,6 +25,9 @@ class Training:
         expr = substitute(unmarked(expr), self._program.known)
         return substitute(expr, {array: self.twin(array) for array in by_age(facts(expr).arrays)})
 
+    def stand_in(self, array: Array, original: Array) -> None:
+        self._twins[array] = self.twin(original)
+
     def twin(self, array: Array) -> Array:
         if array not in self._twins:
             fixed = array is FIRST or array in self._program.literals or array in self._program.black_boxes

@@ -16,6 +16,21 @@ def seeded(seed: np.random.SeedSequence) -> WordPointer:
     return seed.generate_state(STATE_WORDS, np.uint64).astype(np.uint64, copy=False)
 
 
+def reseed(stream: int, slot: int, seed: FloatPointer, state: WordPointer) -> None:
+    """A state that depends on these three numbers alone."""
+    word = _mixed(np.add(_mixed(np.add(_mixed(np.uint64(seed[0])), np.uint64(stream))), np.uint64(slot)))
+    for k in range(STATE_WORDS):
+        word = state[k] = _mixed(word)
+
+
+def _mixed(word: Word) -> Word:
+    """SplitMix64."""
+    word = np.add(word, np.uint64(0x9E3779B97F4A7C15))
+    word = np.multiply(word ^ word >> 30, np.uint64(0xBF58476D1CE4E5B9))
+    word = np.multiply(word ^ word >> 27, np.uint64(0x94D049BB133111EB))
+    return word ^ word >> 31
+
+
 def next_word(state: WordPointer) -> Word:
     word, state[0], state[1], state[2], state[3] = _advance(state[0], state[1], state[2], state[3])
     return word

@@ -27,6 +27,7 @@ class Comparison(NamedTuple):
     name: str
     observed: Floats  # (value,)
     replicated: Floats  # (draw, value)
+    censoring: Floats | None = None  # (value,): 1 or -1 where the true value lies above or below
 
 
 class Subject:
@@ -43,7 +44,12 @@ class Subject:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # the verdict says so
             drawn = self.fit.predict(seed=self.run.seed, draws=math.ceil(count / chains))
         return [
-            Comparison(name, observed.ravel(), drawn[name].reshape(-1, observed.size).astype(float))
+            Comparison(
+                name,
+                observed.ravel(),
+                drawn[name].reshape(-1, observed.size).astype(float),
+                np.ravel(drawn.censoring[name]) if name in drawn.censoring else None,
+            )
             for name, observed in drawn.observed.items()
             if observed.size
         ]

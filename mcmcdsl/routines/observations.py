@@ -23,10 +23,17 @@ def pointwise(program: Program) -> Procedure:
 
 
 def observed(program: Program) -> Procedure:
-    """The position of each slot, and then what is observed in each. It reads no state."""
-    positions = _numbers(program, lambda each, _: each.position)
-    values = _rows(program, sum((each.slots for each in program.observations), ZERO), lambda each: each.value)
-    statements = _in_place_of_terms(program, lambda *both: [*positions(*both), *values(*both)])
+    """The position of each slot, then what is observed in each, then its censoring. It reads no state."""
+    slots = sum((each.slots for each in program.observations), ZERO)
+    cells = sum((each.slots * prod(each.row_shape) for each in program.observations), ZERO)
+    writers = (
+        _numbers(program, lambda each, _: each.position),
+        _rows(program, slots, lambda each: each.value),
+        _rows(program, slots + cells, lambda each: each.censoring),
+    )
+    statements = _in_place_of_terms(
+        program, lambda *both: [each for write in writers for each in write(*both)]
+    )
     on_data = keep(
         statements,
         lambda leaf: isinstance(leaf, Define) and SECOND in leaf.written() and not varies(leaf.value),

@@ -201,6 +201,10 @@ class Observation:
     row_shape: tuple[Expr, ...]
     drawn: Expr | None = None  # in a prediction, what takes the value's place
     integer: bool = False
+    censoring: Expr | None = (
+        None  # in a prediction, 1 or -1 where the value stands for the tail above or below it
+    )
+    looks_back: bool = False  # whether its draw reads a response
 
 
 @dataclass(frozen=True)

@@ -213,3 +213,10 @@ def test_labels_stay_text_where_a_long_stretch_of_them_looks_like_numbers(tmp_pa
         "site,mass\n" + "north,1.25\n" * 300 + "007,1.25\n7,2.50\n" * 300_000
     )
     assert bind(TABLE[:1], open_sources(path), {}).labels == {"J": ("007", "7", "north")}
+
+
+@pytest.mark.parametrize("first", ["1.5,(3.5)", "#DIV/0!,#REF!", "about 2,4"])
+def test_a_bad_first_row_of_a_matrix_is_not_taken_for_a_header(tmp_path, first):
+    (path := tmp_path / "x.csv").write_text(f"{first}\n1.25,2\n3,4\n")
+    with pytest.raises(DataError, match="row 1 of"):
+        bind([Declaration("X", SPAN, "X", axes=("N", "K"))], open_sources({"X": path}), {})

@@ -17,7 +17,10 @@ _MOST_INTERVALS = 200
 
 def predictive(comparisons: Sequence[Comparison]) -> Figure:
     figure, panels = canvas.grid(2 * len(comparisons), columns=2, height=2.3)
-    for (name, observed, replicated), left, right in zip(comparisons, panels[::2], panels[1::2], strict=True):
+    for comparison, left, right in zip(comparisons, panels[::2], panels[1::2], strict=True):
+        name, observed, replicated = comparison.name, completed(comparison), comparison.replicated
+        if comparison.censoring is not None and (count := np.count_nonzero(comparison.censoring)):
+            name += f" ({count:,} censored, filled in)"
         known = np.isfinite(observed) & np.isfinite(replicated).all(axis=0)
         canvas.entitle(left, name)
         if not known.any():
@@ -33,6 +36,19 @@ def predictive(comparisons: Sequence[Comparison]) -> Figure:
             _intervals(right, observed, replicated)
     canvas.legend(figure, {"observed": INK, "replicated": PALE, "outside its 90% interval": RED})
     return figure
+
+
+def completed(comparison: Comparison) -> Floats:
+    """The data with a replica from its tail for each censored value, as the replicas are not censored.
+
+    A value whose tail has no replica stays at its bound, which then lies outside its interval.
+    """
+    _, observed, replicated, sides = comparison
+    if sides is None:
+        return observed
+    beyond = np.where(sides > 0, replicated > observed, (sides < 0) & (replicated <= observed))
+    chosen = (beyond * (1 + np.random.default_rng(0).random(beyond.shape))).argmax(axis=0)
+    return np.where(beyond.any(axis=0), replicated[chosen, np.arange(len(observed))], observed)
 
 
 def _distributions(axes: Axes, observed: Floats, replicated: Floats) -> None:
