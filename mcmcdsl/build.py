@@ -127,7 +127,13 @@ class Build:
         return self._placed(plan, replace(new.data, values=new.data.values | trained), settings)[0]
 
     def _plan(self, data: BoundData, settings: Mapping[str, Any]) -> Plan:
-        plan = make_plan(self.declarations(settings), data, self.outline.structural, self.outline.quoted)
+        plan = make_plan(
+            self.declarations(settings),
+            data,
+            self.outline.structural,
+            self.outline.quoted,
+            self.outline.responses,
+        )
         return replace(plan, black_boxes=self.black_boxes.names)
 
     def _placed(self, plan: Plan, data: BoundData, settings: Mapping[str, Any]) -> tuple[NativeTarget, Plan]:

@@ -72,10 +72,16 @@ def trained_key(key: str) -> str:
 
 
 def make_plan(
-    declarations: tuple[Declaration, ...], data: BoundData, structural: frozenset[str], quoted: frozenset[str]
+    declarations: tuple[Declaration, ...],
+    data: BoundData,
+    structural: frozenset[str],
+    quoted: frozenset[str],
+    responses: frozenset[str],
 ) -> Plan:
     external = [each for each in declarations if each.inline is None]
-    row_counts = {each.axes[0] for each in external if each.axes} | {each.largest for each in external}
+    # More rows may bring more groups, but seldom more classes of a response.
+    groups = {each.largest for each in external if each.name not in responses}
+    row_counts = {each.axes[0] for each in external if each.axes} | groups
     numbers = {name: float(size.value) for name, size in data.sizes.items()}
     for each in declarations:
         shape = data.shape(each.name)

@@ -1,6 +1,6 @@
-"""exp, log and their relatives as LLVM IR without branches, tables or calls, so that loops vectorise.
+"""exp, log, sin and their relatives as LLVM IR without branches, tables or calls, so that loops vectorise.
 
-Each is within 2 ulp everywhere. Whole numbers pass between floats and integers through the low bits of a
+Each is within 2 ulp. Whole numbers pass between floats and integers through the low bits of a
 large float, because AVX2 has no such conversion.
 """
 
@@ -8,9 +8,12 @@ import math
 import struct
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 
 DECLARATIONS = """\
 declare double @llvm.fmuladd.f64(double, double, double)
+declare double @llvm.fma.f64(double, double, double)
+declare double @llvm.roundeven.f64(double)
 """
 
 Operand = str | float
@@ -33,6 +36,17 @@ _LOG_SERIES = (
     0.666666666666667, 0.39999999999899444, 0.2857142862600327, 0.22222211130259878, 0.18182889455674947,
     0.15331710618210773, 0.14616585424888623,
 )  # fmt: skip
+# For |r| <= pi / 4, in powers of r^2: of (sin(r) - r) / r^3,
+_SIN_SERIES = (
+    -0.16666666666666666, 0.008333333333330901, -0.00019841269836686008, 2.7557316064986773e-06,
+    -2.505112403138208e-08, 1.59175674789068e-10,
+)  # fmt: skip
+# and of (cos(r) - 1 + r^2 / 2) / r^4.
+_COS_SERIES = (
+    0.041666666666666664, -0.0013888888888887367, 2.480158729872029e-05, -2.7557317248229367e-07,
+    2.0876141380294955e-09, -1.1382280957702632e-11,
+)  # fmt: skip
+_HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)  # their sum
 
 
 def _bits(value: float) -> int:
@@ -130,6 +144,12 @@ def _expm1(block: _Block, x: str) -> str:
     )
 
 
+def _tanh(block: _Block, x: str) -> str:
+    """Within 4 ulp."""
+    grown = _expm1(block, block.clamp(block.real("fadd", x, x), -40.0, 40.0))
+    return block.real("fdiv", grown, block.real("fadd", grown, 2.0))
+
+
 def _lifted(block: _Block, x: str) -> tuple[str, str]:
     """The bits of x, made normal, and the bias to take from their exponent."""
     subnormal = block.real("fcmp olt", x, sys.float_info.min)
@@ -182,6 +202,29 @@ def _exponent(block: _Block, x: str) -> str:
     return block.select(block.between(x, 0.0, math.inf), block.exponent_field(*_lifted(block, x)), 0.0)
 
 
+def _less_quarters(block: _Block, x: str, count: str) -> str:
+    for part in _HALF_PI:  # a product that was rounded first would lose the digits that are left
+        x = block.emit("call double @llvm.fma.f64(double {}, double {}, double {})", count, -part, x)
+    return x
+
+
+def _sine(block: _Block, x: str, quarters: int) -> str:
+    """Of x and so many quarter turns. Beyond 1e12, where floats are 1e-4 apart, it loses digits."""
+    turns = block.emit("call double @llvm.roundeven.f64(double {})", block.real("fmul", x, 1 / math.tau))
+    far = block.select(block.between(turns, -(2.0**38), 2.0**38), 0.0, block.real("fmul", turns, 4.0))
+    x = _less_quarters(block, x, far)
+    shifted = block.fma(x, 2 / math.pi, 1.5 * _WHOLE)
+    r = block.clamp(_less_quarters(block, x, block.real("fsub", shifted, 1.5 * _WHOLE)), -1.0, 1.0)
+    z = block.real("fmul", r, r)
+    square = block.real("fmul", z, z)
+    sine = block.fma(block.real("fmul", r, z), block.polynomial(_SIN_SERIES, z, square), r)
+    cosine = block.fma(z, block.fma(z, block.polynomial(_COS_SERIES, z, square), -0.5), 1.0)
+    quadrant = block.word("add", block.to_word(shifted), quarters)
+    value = block.select(block.word("icmp eq", block.word("and", quadrant, 1), 0), sine, cosine)
+    sign = block.word("shl", block.word("and", quadrant, 2), 62)
+    return block.to_real(block.word("xor", block.to_word(value), sign))
+
+
 def _define(name: str, body: Callable[[_Block, str], str]) -> str:
     block = _Block()
     result = body(block, "%x")
@@ -196,5 +239,8 @@ _BODIES = {
     "log1p": _log1p,
     "mantissa": _mantissa,
     "exponent": _exponent,
+    "tanh": _tanh,
+    "sin": partial(_sine, quarters=0),
+    "cos": partial(_sine, quarters=1),
 }
 DEFINITIONS = {name: _define(name, body) for name, body in _BODIES.items()}

@@ -12,7 +12,8 @@ from mcmcdsl.kernels.metric import Geometry
 from mcmcdsl.kernels.window import mean_products, spread
 from mcmcdsl.target import Floats
 
-DENSE_LIMIT = 100  # for a metric from draws alone, or from probes
+DENSE_LIMIT = 100  # for a metric from draws alone, or from probes before any draw
+LARGEST_DENSE = 1000
 
 _ROUNDING = 1e-13
 _MOST_DIRECTIONS = 200
@@ -75,10 +76,15 @@ def fit_geometry(x: Floats, g: Floats, scales: Floats) -> Geometry:
         return Geometry(scales)
 
 
+def draws_to_span(dim: int) -> int:
+    """The fewest from which every direction is measured."""
+    return int(1.25 * dim) + 6
+
+
 def _with_directions(x: Floats, g: Floats, scales: Floats) -> Geometry:
     count, dim = x.shape
     basis = None
-    if count <= 1.25 * dim + 5 or dim > 2 * _MOST_DIRECTIONS:
+    if count < draws_to_span(dim) or dim > LARGEST_DENSE:
         # Directions found in one half are measured in the other, where those due to chance vanish.
         basis = _misfit_directions(x[: count // 2], g[: count // 2], min(count // 5, dim, _MOST_DIRECTIONS))
         x, g = x[count // 2 :] @ basis.T, g[count // 2 :] @ basis.T

@@ -18,7 +18,7 @@ from mcmcdsl.symbolic.statements import Call, Primitive
 from mcmcdsl.symbolic.trees import facts, varies
 
 _WRITTEN_OUT = 3  # a factor this small is cheaper as a formula than as a call
-_SMALL_PRODUCT = 1024  # multiplications
+_SMALL_PRODUCT, _SMALL_ROW = 1024, 64  # multiplications
 
 
 def matmul(context: Context, a: Value, b: Value, span: Span) -> Value:
@@ -34,8 +34,9 @@ def matmul(context: Context, a: Value, b: Value, span: Span) -> Value:
         return Value.build(shape, lambda i, *j: a(i, i) * b(i, *j))
     if _is_diagonal(b):
         return Value.build(shape, lambda *ij: a(*ij) * b(ij[-1], ij[-1]))
-    work = prod(shape, start=inner)
-    if len(shape) == 2 and not facts(work).indices and not (work.is_Integer and work <= _SMALL_PRODUCT):
+    work, of_row = prod(shape, start=inner), prod(shape[1:], start=inner)
+    small = (work.is_Integer and work <= _SMALL_PRODUCT) or (of_row.is_Integer and of_row <= _SMALL_ROW)
+    if len(shape) == 2 and not facts(work).indices and not small:
         sizes = (shape[0], inner, shape[1])
         return Value.build(shape, _call(context, primitives.MATMUL, sizes, [a, b], [shape], span))
     a, b, split = context.shared(a, span), context.shared(b, span), a.rank - 1

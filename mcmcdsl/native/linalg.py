@@ -23,7 +23,7 @@ from mcmcdsl.native.precompiled import unordered_sums
 
 __all__ = [
     "blas_table", "cholesky", "cholesky_adjoint", "logdet", "logdet_adjoint",
-    "matmul", "matmul_adjoint", "solve", "solve_adjoint",
+    "matmul", "matmul_adjoint_left", "matmul_adjoint_right", "solve", "solve_adjoint",
 ]  # fmt: skip
 
 _ASYMMETRY = 1e-8  # allowed in a[i, j] - a[j, i], relative to sqrt(a[i, i] a[j, j])
@@ -235,18 +235,15 @@ def matmul(
     _add_product(A_B, n, k, m, a, b, c, blas)
 
 
-def matmul_adjoint(
-    n: int,
-    k: int,
-    m: int,
-    a: FloatPointer,
-    b: FloatPointer,
-    c_bar: FloatPointer,
-    a_bar: FloatPointer,
-    b_bar: FloatPointer,
-    blas: WordPointer,
+def matmul_adjoint_left(
+    n: int, k: int, m: int, b: FloatPointer, c_bar: FloatPointer, a_bar: FloatPointer, blas: WordPointer
 ) -> None:
     _add_product(A_BT, n, m, k, c_bar, b, a_bar, blas)
+
+
+def matmul_adjoint_right(
+    n: int, k: int, m: int, a: FloatPointer, c_bar: FloatPointer, b_bar: FloatPointer, blas: WordPointer
+) -> None:
     _add_product(AT_B, k, n, m, a, c_bar, b_bar, blas)
 
 

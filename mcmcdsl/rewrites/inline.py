@@ -7,6 +7,7 @@ from dataclasses import replace
 import sympy
 from sympy import Expr
 
+from mcmcdsl.rewrites.normalised import normaliser
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import Array, Index, Read, Reduction
 from mcmcdsl.symbolic.procedure import Procedure, is_output
@@ -107,7 +108,9 @@ def _pays(value: Expr, uses: list[Read], repeated: set[Read]) -> bool:
     if value.is_Atom or isinstance(value, Read):
         return True
     shareable = known.size <= _LARGEST_SHARED and not known.reduces
-    if isinstance(value, f.Logistic | Phi) and known.size <= _LARGEST_SHARED:
+    if (
+        isinstance(value, f.Logistic | Phi) or normaliser(value) is not None
+    ) and known.size <= _LARGEST_SHARED:
         return True  # their logs are stable only when the formula is in sight
     in_loops = [use for use in uses if facts(use).indices]
     if not repeated.isdisjoint(uses) or not all(

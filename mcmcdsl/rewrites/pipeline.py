@@ -10,6 +10,7 @@ from mcmcdsl.rewrites.fusion import fuse_sums
 from mcmcdsl.rewrites.gaussian import reduce_gaussian
 from mcmcdsl.rewrites.inline import inline, prune
 from mcmcdsl.rewrites.interchange import interchange
+from mcmcdsl.rewrites.normalised import drop_normalisers
 from mcmcdsl.rewrites.repeats import merge_repeats
 from mcmcdsl.rewrites.stable import stabilise
 from mcmcdsl.rewrites.stops import count_stops
@@ -23,6 +24,7 @@ Rewrite = Callable[[Procedure], Procedure]
 ALGEBRA: tuple[Rewrite, ...] = (inline, unroll, stabilise)
 ALL: tuple[Rewrite, ...] = (
     inline,
+    drop_normalisers,
     fuse_sums,
     rescale_forward,
     unroll,

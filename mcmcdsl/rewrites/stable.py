@@ -7,11 +7,11 @@ import sympy
 from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Index, Largest, Product, Select, Sum, constant
+from mcmcdsl.symbolic.nodes import INF, NAN, ONE, ZERO, Index, Largest, Product, Select, Sum, constant
 from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.signs import is_non_negative, is_positive
 from mcmcdsl.symbolic.special import LOG_TWO, Log1mExp, LogAddExp, LogPhi, Phi
-from mcmcdsl.symbolic.trees import bottom_up, conjuncts, facts, linear, substitute
+from mcmcdsl.symbolic.trees import bottom_up, conjuncts, facts, is_integral, linear, substitute, varies
 
 
 def stabilise(procedure: Procedure) -> Procedure:
@@ -23,6 +23,8 @@ def stable_form(node: Expr) -> Expr:
         return _log(node.args[0])
     if isinstance(node, f.Log1p):
         return _log(_sum(1 + node.args[0]))
+    if isinstance(node, f.Power) and varies(node) and facts(node).indices and not is_integral(node.args[1]):
+        return _through_log(*node.args)
     if isinstance(node, f.XLogY):
         return _weighted_log(*node.args)
     if isinstance(node, f.Less | f.LessEqual):
@@ -81,6 +83,15 @@ def _power(node: Expr) -> Expr:
     if exponent < 0 and offset == 1 and isinstance(rest, f.Exp):
         return f.Logistic(-rest.args[0]) ** -exponent
     return node
+
+
+def _through_log(x: Expr, y: Expr) -> Expr:
+    """x^y in a form that vectorises, and whose log of data can be taken once."""
+    if is_positive(x):
+        return f.Exp(y * _log(x))
+    at_zero = f.Blend(f.Less(0, y), 0, f.Blend(y, INF, 1))
+    sign = f.Blend(f.Less(x, 0), f.Blend(f.is_whole(y), 1 - 2 * f.Modulo(y, 2), NAN), 1)
+    return Select(f.Equal(x, 0), at_zero, f.Exp(y * f.Log(f.Abs(x)))) * (1 if is_non_negative(x) else sign)
 
 
 def _product(node: Expr) -> Expr:

@@ -11,7 +11,7 @@ from math import prod
 from sympy import Expr
 
 from mcmcdsl.rewrites.costs import has_slow_function, is_costly, is_slow_function
-from mcmcdsl.symbolic.functions import Not
+from mcmcdsl.symbolic.functions import Frozen, Not
 from mcmcdsl.symbolic.nodes import ONE, Array, Index, Least, Read, Reduction, Select, Sum
 from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.ranges import extent
@@ -167,7 +167,8 @@ class _Tables:
         if self.sequential and own[0] is loops[0] and bounded and is_slow_function(node):
             return own
         quick_sum = isinstance(node, Reduction) and not has_slow_function(*node.args[:2])
-        blocks = quick_sum or (isinstance(node, Read) and scattered)
+        shift = isinstance(node, Frozen) and known.reduces  # whole, so that its table needs no slopes
+        blocks = quick_sum or shift or (isinstance(node, Read) and scattered)
         return own if blocks and innermost in self.slow and len(loops) == 1 else None
 
     def _table(self, node: Expr, own: Loops) -> Expr:

@@ -33,14 +33,19 @@ class Summit(NamedTuple):
 
 
 def ascend(
-    state: State, periods: Floats | None, strides: int, least_gain: float, held: Ints = _NONE
+    state: State,
+    periods: Floats | None,
+    strides: int,
+    least_gain: float,
+    held: Ints = _NONE,
+    dense_limit: int = DENSE_LIMIT,
 ) -> Iterator[Summit]:
     """Moves the state's point and sets its metric, round after round, for as long as the caller asks.
 
     The `held` coordinates stay where they are, but their curvature is measured too.
     """
     climber, dim = new_climber(state), state.dim
-    dense = dim <= DENSE_LIMIT
+    dense = dim <= dense_limit
     moves, changes = np.empty((2, 2 * dim + 6 if dense else _DIAGONAL_PROBES, dim))
     scales = state.metric.scales[:dim].copy()
     state.known = 0

@@ -42,7 +42,12 @@ def _logdet_adjoint(call: Call, bar: Adjoint) -> list[Call]:
 
 def _matmul_adjoint(call: Call, bar: Adjoint) -> list[Call]:
     (a, b), (product,) = call.inputs, call.outputs
-    return [Call(Primitive(linalg.matmul_adjoint), call.sizes, (a, b, bar(product)), (bar(a), bar(b)))]
+    sides = ((linalg.matmul_adjoint_left, a, b), (linalg.matmul_adjoint_right, b, a))
+    return [
+        Call(Primitive(routine), call.sizes, (other, bar(product)), (bar(operand),))
+        for routine, operand, other in sides
+        if operand.array.varying
+    ]
 
 
 # No gradient is taken through it, except where it reads no continuous parameter.

@@ -102,7 +102,8 @@ def test_matmul(run, n, k, m):
     a, b, c_bar = (rng.normal(size=shape) for shape in ((n, k), (k, m), (n, m)))
     c, a_bar, b_bar = junk(n, m), np.ones((n, k)), np.ones((k, m))
     run(linalg.matmul, n, k, m, a, b, c)
-    run(linalg.matmul_adjoint, n, k, m, a, b, c_bar, a_bar, b_bar)
+    run(linalg.matmul_adjoint_left, n, k, m, b, c_bar, a_bar)
+    run(linalg.matmul_adjoint_right, n, k, m, a, c_bar, b_bar)
     for found, expected in ((c, a @ b), (a_bar, 1 + c_bar @ b.T), (b_bar, 1 + a.T @ c_bar)):
         np.testing.assert_allclose(found, expected, atol=1e-13)
 

@@ -81,6 +81,28 @@ def test_it_applies_and_changes_nothing(note, text):
     assert_matches_reference(model)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "likelihood g ~ Categorical(softmax(X @ B))",
+        "let p = softmax(X @ B)\nlikelihood g ~ Categorical(p)",
+        "likelihood g[i] ~ Categorical(softmax(X[i] @ B)) for i in 1..N",
+    ],
+)
+def test_a_softmax_is_normalised_once(text):
+    model = mcmcdsl.compile(f"{HEADER}prior B: [K, J] ~ Normal(0, 1)\n{text}", DATA)
+    run = model.show("code").split("def run")[1]
+    assert run.count("maximum(t") <= 2 and run.count(" log(") == 1
+    assert_matches_reference(model)
+
+
+@pytest.mark.parametrize(
+    "power", ["w^a", "s^x", "(n * s)^(1 + s)", "n^s", "(x * a)^round(4 * w)", "(x * a)^(n / 1.0)"]
+)
+def test_powers_in_a_loop(power):
+    assert_matches_reference(mcmcdsl.compile(f"{HEADER}loglik atan({power})", DATA))
+
+
 @pytest.mark.parametrize("rows", [0, 1, 2, 5000])
 def test_qr_at_any_number_of_rows(rows):
     model = mcmcdsl.compile(

@@ -35,6 +35,16 @@ def test_runs_until_precise_enough(sampler):
     assert min(found.ess_bulk.min() for found in result.diagnostics.values()) >= 3000
 
 
+def test_many_correlated_coefficients_are_learned_from_their_curvature():
+    generator = np.random.default_rng(0)
+    X, y = generator.normal(size=(400, 130)).cumsum(axis=1), generator.normal(size=400)
+    text = "data X: [N, K]\ndata y: [N]\nprior b: [K] ~ Normal(0, 1)\nlikelihood y ~ Normal(X @ b, 1)"
+    result = run(text, {"X": X, "y": y}, chains=2, draws=1000)
+    found, truth = result.diagnostics["b"], np.linalg.solve(X.T @ X + np.eye(130), X.T @ y)
+    assert (np.abs(found.mean - truth) < 6 * found.mcse).all()
+    assert result.evaluations < 20_000  # learning it from draws takes three times as many
+
+
 @pytest.mark.parametrize("sampler", SAMPLERS)
 def test_seed_and_chain_number_fix_the_draws(sampler, monkeypatch):
     first = run(SKEWED, sampler=sampler, seed=5, cores=1)

@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcmcdsl.kernels.geometry import agreement, fit_geometry, fit_scales, widened, within_periods
+from mcmcdsl.kernels.geometry import (
+    DENSE_LIMIT,
+    LARGEST_DENSE,
+    agreement,
+    draws_to_span,
+    fit_geometry,
+    fit_scales,
+    widened,
+    within_periods,
+)
 from mcmcdsl.kernels.integrator import TOLERANCE
 from mcmcdsl.kernels.metric import Geometry
 from mcmcdsl.kernels.nuts import LONGEST_STEP, MAX_DEPTH, Nuts
@@ -31,6 +40,7 @@ _MOST_GROUPS = 100
 _PINNED = 0.85  # the mean centring weight of elements that owe little to their priors
 _SLOPE_RISE = 10  # the most that a scale may span of a straight slope, in log density
 _STRIDES = 20
+_PROBE_DELAY = 100  # a full curvature takes about as long to factorise as dim² / 100 gradients
 _LEAST_GAIN = 3  # for each dimension; less is what a dive into a funnel gains
 
 
@@ -62,7 +72,8 @@ def learn_with_gradients(pilot: Pilot) -> Iterator[bool]:
 def _run_windows(pilot: Pilot, nuts: Nuts) -> Generator[bool, None, Floats]:
     """Refits until a fresh window bears the metric out. Returns their agreement, or 0 if none did."""
     chain = pilot.chain
-    learned = _Learned(chain.geometry, draws=0 if chain.learns_centring else SHORT_WINDOW // 2)
+    learned, dim = _from_climb(chain), chain.state.dim
+    may_probe = DENSE_LIMIT < dim <= LARGEST_DENSE and not (chain.learns_centring or pilot.care.window)
     nuts.integrator.tolerance = _LENIENT
     travelling = chain.learns_centring
     for count in range(MOST_WINDOWS):
@@ -77,7 +88,12 @@ def _run_windows(pilot: Pilot, nuts: Nuts) -> Generator[bool, None, Floats]:
             fit = agreement(learned.geometry, window.deviations(), centred(window.gradients))
             if learned.draws >= max(pilot.care.window, _draws_needed(fit)) and pilot.ends_early:
                 return fit
-            more = int(_WINDOW_GROWTH * learned.draws) - length
+            if may_probe and fit.mean() < _NEAR_NORMAL and chain.state.evaluations > dim**2 / _PROBE_DELAY:
+                _climb(pilot, LARGEST_DENSE)
+                learned, may_probe = _from_climb(chain), False
+                continue
+            spanning = draws_to_span(dim) if learned.geometry.is_dense else 0
+            more = max(int(_WINDOW_GROWTH * learned.draws), spanning) - length
             if more > SHORT_WINDOW // 2 and fit.mean() > learned.fit / 2:  # a stale metric costs too much
                 if not pilot.affords(more):
                     return fit
@@ -93,17 +109,23 @@ def _run_windows(pilot: Pilot, nuts: Nuts) -> Generator[bool, None, Floats]:
     return np.zeros(1)
 
 
+def _from_climb(chain: Chain) -> _Learned:
+    """The curvature at a mode is worth the draws that would show as many directions."""
+    worth = min(max(SHORT_WINDOW // 2, len(chain.geometry.stretches)), DENSE_LIMIT)
+    return _Learned(chain.geometry, draws=0 if chain.learns_centring else worth)
+
+
 def _draws_needed(fit: Floats) -> float:
     """The further the posterior is from a normal, the noisier the estimate of its metric."""
     return float(10 + 160 * (2 - fit.sum() / len(fit) - fit.min()) ** 2)
 
 
-def _climb(pilot: Pilot) -> None:
+def _climb(pilot: Pilot, dense_limit: int = DENSE_LIMIT) -> None:
     """Goes uphill for as long as the mass around the point grows, which keeps it out of a funnel's neck."""
     chain, dim = pilot.chain, pilot.chain.state.dim
     strides = _STRIDES if pilot.options.init is None else 0
     held = _hierarchy_coordinates(chain)
-    summits = ascend(chain.state, chain.periods, strides, _LEAST_GAIN * (dim - len(held)), held)
+    summits = ascend(chain.state, chain.periods, strides, _LEAST_GAIN * (dim - len(held)), held, dense_limit)
     best = summit = next(summits)
     setbacks = 0
     for _ in range(MOST_WINDOWS if strides else 0):
