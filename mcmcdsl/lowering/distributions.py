@@ -93,6 +93,8 @@ class Distribution:
         formula, valid = self.checked(ONE)
         left = [context.jump(part) if observed else part for part in inside if varies(part) or not observed]
         density = Select(f.all_of(valid, *left), self.law.log_formula(x), -INF)
+        if observed and isinstance(self.law, Law) and any(map(varies, self.law.steps())):
+            density = context.jump(density)
         if observed:
             cell = x(*[1] * x.rank) if isinstance(x, Value) else x
             shown = (

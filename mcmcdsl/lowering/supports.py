@@ -47,11 +47,15 @@ def reconciled(parameter: Parameter, given: Distribution, own: Domain | None) ->
             return domain
     elif own is None or type(domain) is type(own):
         return domain
-    elif domain == Interval() or (isinstance(own, Simplex) and domain.lower == 0 and not domain.rank):
+    elif domain == Interval() or (isinstance(own, Simplex) and _holds_every_share(domain)):
         return own
     elif own.discrete and isinstance(domain, Interval) and not isinstance(domain, Periodic):
         return Integers(ONE if domain.wording == "positive" else domain.lower, domain.upper)
     raise unsuited(parameter, given)
+
+
+def _holds_every_share(domain: Domain) -> bool:
+    return not domain.rank and domain.lower == 0 and f.LessEqual(1, domain.upper) == 1
 
 
 def overlap(domain: Domain, law: Law) -> tuple[Expr, Expr]:

@@ -20,7 +20,9 @@ def is_smooth(program: Program) -> bool:
         if any(facts(expr).arrays & moving for expr in leaf.expressions()):
             moving |= set(leaf.written()) - fixed
     smoothed = bottom_up(_without_seamless_jump)
-    walls = [end for leaf in leaves(density) if isinstance(leaf, Prior) for end in _walls(leaf)]
+    priors = [leaf for leaf in leaves(density) if isinstance(leaf, Prior)]
+    walls = [end for prior in priors for end in _walls(prior)]
+    walls += [prior.parameter.array for prior in priors if prior.law and prior.law.steps()]
     return not any(facts(end).arrays & moving for end in walls) and not any(
         isinstance(node, Jump) and facts(unmarked(node)).arrays & moving
         for _, statement in walk(density)

@@ -102,6 +102,10 @@ class Law(ABC):
     def location_scale(self) -> LocationScale | None:
         return None
 
+    def steps(self) -> list[Expr]:
+        """The values inside its support at which the density may jump."""
+        return []
+
     def contains(self, x: Expr) -> Expr:
         return all_of(within(x, *self.support()), is_whole(x) if self.discrete else ONE)
 

@@ -62,6 +62,9 @@ class Altered(Derived):
     def has_atoms(self) -> bool:
         return self.law.has_atoms
 
+    def steps(self) -> list[Expr]:
+        return self.law.steps()
+
 
 @dataclass(frozen=True)
 class Truncated(Altered):

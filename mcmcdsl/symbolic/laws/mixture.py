@@ -57,6 +57,11 @@ class Mixture(Derived):
         first, last = self.component(index).support()
         return -self._largest(-first, index), self._largest(last, index)
 
+    def steps(self) -> list[Expr]:
+        laws, outer = [self.component(k) for k in self._positions() or [Index("k")]], self.support()
+        ends = [end for law in laws for end, last in zip(law.support(), outer, strict=True) if end != last]
+        return [] if self.discrete else [*ends, *(each for law in laws for each in law.steps())]
+
     def contains(self, x: Expr) -> Expr:
         if positions := self._positions():
             return reduce(Or, dict.fromkeys(self.component(k).contains(x) for k in positions))
