@@ -90,9 +90,8 @@ class Observations:
         alike: dict[str, list[tuple[_Part, Ints, Ints, Ints]]] = {}
         slot = cell = 0
         for part in self._parts:
-            positions = self._written[slot : slot + part.slots]
-            used = np.flatnonzero(~np.isnan(positions))
-            axes, shown, positions = self._shown(part.axes, positions[used].astype(np.int64))
+            used = np.flatnonzero(~np.isnan(self._written[slot : slot + part.slots]))
+            axes, shown, positions = self._shown(part.axes, self._written[slot + used].astype(np.int64))
             row_axes, in_row, _ = self._shown(part.row_axes, np.arange(part.row_size))
             name, used = part.name, used[shown]
             while name in alike and alike[name][0][0].row_axes != row_axes:

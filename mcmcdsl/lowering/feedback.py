@@ -4,7 +4,7 @@ Each is an input of the predictive routine, which also writes what it drew for e
 that back in until nothing changes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 import sympy
@@ -28,7 +28,7 @@ from mcmcdsl.symbolic.statements import Call, Define, Fill, Primitive, nested
 from mcmcdsl.symbolic.trees import facts, nodes, unmarked
 
 _RESEED = Primitive(reseed, blas=False)
-_INVERSES = {
+_INVERSES: dict[type, Callable[[Expr], Expr]] = {
     f.Log: f.Exp,
     f.Log1p: f.Expm1,
     f.Logit: f.Logistic,

@@ -48,6 +48,7 @@ from mcmcdsl.symbolic.trees import by_age, facts, substitute, unmarked, varies
 class Predictive(Feeding):
     def __init__(self, source: Source, names: Names, declarations: Sequence[Declaration], plan: Plan) -> None:
         super().__init__(source, names, declarations, plan)
+        self._draws: list[Array] = []
         self._responses: list[Array | None] = []  # of each observation, if its draws can stand in the array
 
     def statement(self, node: s.Node) -> None:
@@ -66,6 +67,7 @@ class Predictive(Feeding):
             site = self.site("likelihood", node.span, ONE)
             place = observation(self, site, row, node.observed)
             if self._runs_across(row, law, node.distribution) and self.has_sequel(row.shape[-1]):
+                assert isinstance(law, MvNormal)
                 given = replace(given, law=replace(law, known=partial(self._in_training, row)))
             self.restart_stream(place.slot)
             drawn = self.stored(given.draw(row.shape[-1] if given.rank else None), node.span, copy=True)
@@ -77,6 +79,7 @@ class Predictive(Feeding):
             self.program.observations.append(
                 replace(place, drawn=drawn(*row.indices), integer=whole, censoring=side)
             )
+            self._draws.append(drawn.expr.array)
             self.keep_drawn(row, drawn(*row.indices))
             solved = solved_for_cell(row.expr, ZERO)
             self._responses.append(solved[0].array if solved else None)
@@ -201,7 +204,7 @@ class Predictive(Feeding):
 
     def _note_responses_read(self, statements: list[Statement]) -> None:
         program, responses = self.program, set(filter(None, self._responses))
-        read = [responses & _sources(statements, each.drawn.array) for each in program.observations]
+        read = [responses & _sources(statements, each) for each in self._draws]
         program.observations = [
             replace(each, looks_back=bool(arrays))
             for each, arrays in zip(program.observations, read, strict=True)

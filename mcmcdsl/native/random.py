@@ -28,7 +28,7 @@ def _mixed(word: Word) -> Word:
     word = np.add(word, np.uint64(0x9E3779B97F4A7C15))
     word = np.multiply(word ^ word >> 30, np.uint64(0xBF58476D1CE4E5B9))
     word = np.multiply(word ^ word >> 27, np.uint64(0x94D049BB133111EB))
-    return word ^ word >> 31
+    return np.uint64(word ^ word >> 31)
 
 
 def next_word(state: WordPointer) -> Word:
