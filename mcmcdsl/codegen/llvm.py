@@ -42,6 +42,7 @@ _LOOP_HINTS = """\
 !2 = !{!"llvm.loop.vectorize.enable", i1 false}
 !3 = !{!"llvm.loop.unroll.disable"}
 !4 = !{!"llvm.loop.interleave.count", i32 4}
+!5 = !{!"llvm.loop.interleave.count", i32 2}
 """
 
 
@@ -90,6 +91,10 @@ class Module:
 
 def _addresses(arrays: Sequence[Array], names: dict[Array, str]) -> list[str]:
     return [_fetched("ptr", names[array], slot) for slot, array in enumerate(arrays)]
+
+
+def _is_inlined(value: Expr) -> bool:
+    return isinstance(value, f.Exp | f.Expm1 | f.Log | f.Log1p | f.Sin | f.Cos | f.Tanh)
 
 
 def _fetched(kind: str, name: str, slot: int) -> str:
@@ -152,7 +157,7 @@ class _Function:
     def loop(self, loop: Loop) -> None:
         first, last = self.whole(loop.first, saturate=True), self.whole(loop.last, saturate=True)
         start, end, step = (last, first, -1) if loop.backwards else (first, last, 1)
-        counter, hint = self.variable("i64"), 5 + len(self.module.hints)
+        counter, hint = self.variable("i64"), 6 + len(self.module.hints)
         self.module.hints.append(f"!{hint} = distinct !{{!{hint}, {self.hints(loop)}}}")
 
         def passes() -> None:
@@ -216,14 +221,11 @@ class _Function:
         if not self.hot:
             return "!2, !3"
         # An inlined exp or log is one long chain, so several passes at once keep the processor busy.
-        # That multiplies the code to compile, so it is kept for loops over data.
+        # That multiplies the code to compile, so it is kept for loops over data with few such chains.
         values = [leaf.value for leaf in loop.body if isinstance(leaf, Define)]
         over_rows = any(isinstance(each, Cell) and not each.array.varying for each in values)
-        return (
-            "!0, !4"
-            if over_rows and any(isinstance(each, f.Exp | f.Log | f.Log1p) for each in values)
-            else "!0, !1"
-        )
+        chains = over_rows * sum(map(_is_inlined, values))
+        return f"!0, !{1 if not 0 < chains <= 8 else 4 if chains <= 4 else 5}"
 
     def assign(self, statement: Define) -> None:
         target, value = statement.target, self.real(statement.value)

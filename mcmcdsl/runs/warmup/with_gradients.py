@@ -83,15 +83,16 @@ def _run_windows(pilot: Pilot, nuts: Nuts) -> Generator[bool, None, Floats]:
             break
         nuts.max_depth = min(MAX_DEPTH, 4 + (count // 3 if travelling else count))
         window = pilot.observe(length)
+        due = may_probe and chain.state.evaluations > dim**2 / _PROBE_DELAY
+        if due and _agreement(learned, window).mean() < _NEAR_NORMAL:
+            _climb(pilot, LARGEST_DENSE)
+            learned, may_probe, travelling = _from_climb(chain), False, False
+            continue
         allowance = pilot.level_noise * (1 + count // 6) + 3 * count
         if learned.draws and not travelling and abs(window.rise()) < allowance:
-            fit = agreement(learned.geometry, window.deviations(), centred(window.gradients))
+            fit = _agreement(learned, window)
             if learned.draws >= max(pilot.care.window, _draws_needed(fit)) and pilot.ends_early:
                 return fit
-            if may_probe and fit.mean() < _NEAR_NORMAL and chain.state.evaluations > dim**2 / _PROBE_DELAY:
-                _climb(pilot, LARGEST_DENSE)
-                learned, may_probe = _from_climb(chain), False
-                continue
             spanning = draws_to_span(dim) if learned.geometry.is_dense else 0
             more = max(int(_WINDOW_GROWTH * learned.draws), spanning) - length
             if more > SHORT_WINDOW // 2 and fit.mean() > learned.fit / 2:  # a stale metric costs too much
@@ -113,6 +114,10 @@ def _from_climb(chain: Chain) -> _Learned:
     """The curvature at a mode is worth the draws that would show as many directions."""
     worth = min(max(SHORT_WINDOW // 2, len(chain.geometry.stretches)), DENSE_LIMIT)
     return _Learned(chain.geometry, draws=0 if chain.learns_centring else worth)
+
+
+def _agreement(learned: _Learned, window: Window) -> Floats:
+    return agreement(learned.geometry, window.deviations(), centred(window.gradients))
 
 
 def _draws_needed(fit: Floats) -> float:
