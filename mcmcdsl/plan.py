@@ -43,6 +43,7 @@ class Plan:
     incomplete: tuple[str, ...]  # data with missing cells
     sparse: tuple[str, ...] = ()  # matrices that are held by their entries
     labels: tuple[tuple[str, str, int], ...] = ()  # those that the model quotes: size, label and number
+    mostly_zero: tuple[str, ...] = ()  # square matrices, such as those of graphs
     placed_early: tuple[str, ...] = ()  # parameters that are read before their priors can place them
     black_boxes: tuple[str, ...] = ()  # the names of Python functions
     forecast: Forecast | None = None  # if the model is turned to prediction
@@ -103,4 +104,13 @@ def make_plan(
             for text in sorted(quoted)
             for label in ([text] if text in labels else get_close_matches(text, labels, n=1))  # to suggest
         ),
+        tuple(each.name for each in declarations if _is_mostly_zero(data, each.name)),
     )
+
+
+def _is_mostly_zero(data: BoundData, name: str) -> bool:
+    shape = data.shape(name)
+    if len(shape) != 2 or not LARGEST_FIXED < shape[0] == shape[1]:
+        return False
+    entries = data.sparse[name].nnz if name in data.sparse else np.count_nonzero(data.values[name])
+    return bool(entries <= shape[0] ** 2 / 10)

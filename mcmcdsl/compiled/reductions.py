@@ -60,6 +60,13 @@ def rows_by_element(
     return np.searchsorted(rows[:, 0], np.arange(elements + 1)).astype(np.float64), rows[:, 1:]
 
 
+def nonzero_lines(matrix: Floats, height: int, width: int, axis: int) -> tuple[Floats, Floats, Floats]:
+    """By rows, or by columns: where each line starts, and each entry's place in it and value. All from 1."""
+    lines = np.moveaxis(matrix[: height * width].reshape(height, width), axis, 0)
+    line, place = np.nonzero(lines)
+    return 1.0 + np.searchsorted(line, np.arange(len(lines) + 1)), 1.0 + place, lines[line, place]
+
+
 def distinct_rows(table: Floats, width: int, rows: int, keys: int) -> tuple[Floats, Floats]:
     """How many distinct rows the first `keys` columns have, and those rows with the other columns summed.
 

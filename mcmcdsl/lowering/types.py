@@ -104,6 +104,7 @@ class DataReader:
             raise ModelError("labels come from a data file", kind.span, "For numbers, write `int(1, J)`.")
         for array in arrays:
             describe_values(array, domain)
+            array.mostly_zero = name in self.plan.mostly_zero
         self.context.scope[name] = binding(value)
         if name in self.plan.incomplete:
             self.context.scope[name] = lambda use: missing.checked(self.context, value, use.span)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import permutations
 
 import sympy
@@ -11,10 +11,19 @@ from sympy import Expr
 from mcmcdsl.native import cells
 from mcmcdsl.native.layout import LANES
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Read, Select, Sum
+from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Largest, Read, Select, Sum
 from mcmcdsl.symbolic.procedure import FIRST, SECOND, SITE, Procedure
 from mcmcdsl.symbolic.ranges import never_negative
-from mcmcdsl.symbolic.statements import Call, Define, Primitive, Statement, arrays_written, ranges_of, walk
+from mcmcdsl.symbolic.statements import (
+    Call,
+    Define,
+    Primitive,
+    Statement,
+    arrays_written,
+    fresh_indices,
+    ranges_of,
+    walk,
+)
 from mcmcdsl.symbolic.symmetry import unoriented
 from mcmcdsl.symbolic.trees import bottom_up, facts, linear, substitute, varies
 
@@ -46,13 +55,18 @@ def use_cells(procedure: Procedure) -> Procedure:
 
 
 def _reach(term: Expr) -> _Reach | None:
+    """Beyond which the term is 0."""
     if isinstance(term, f.Less | f.LessEqual):
         return _closer_than(*term.args)
+    if isinstance(term, f.Not):
+        inner = term.args[0]
+        if isinstance(inner, f.Less | f.LessEqual):
+            return _closer_than(*inner.args[::-1])
+        return _reach(inner.args[0]) if isinstance(inner, f.Not) else None
     if isinstance(term, Select):
         test, then, otherwise = term.args
-        if then == 0 and isinstance(test, f.Less | f.LessEqual):
-            return _closer_than(*test.args[::-1]) or _reach(otherwise)
-        return _reach(test) or _reach(then) if otherwise == 0 else _reach(otherwise) if then == 0 else None
+        branches = [(test, then), (f.Not(test), otherwise)]
+        return _widest([_reach(when) or _reach(value) for when, value in branches if value != 0])
     if isinstance(term, f.Max) and 0 in term.args:  # a soft core: max(0, radius - distance)
         radius, moving = (
             sympy.Add(*(each for each in sympy.Add.make_args(sum(term.args)) if varies(each) == kind))
@@ -63,15 +77,44 @@ def _reach(term: Expr) -> _Reach | None:
         return _reach(term.args[0])
     if term.is_Mul or isinstance(term, f.And):
         return next(filter(None, map(_reach, term.args)), None)
-    if term.is_Add:
-        parts = [part for part in map(_reach, term.args) if part]
-        if len(parts) == len(term.args) and len({replace(part, radius=ZERO) for part in parts}) == 1:
-            return replace(parts[0], radius=reduce(f.Max, (part.radius for part in parts)))
+    return _widest(list(map(_reach, term.args))) if term.is_Add or isinstance(term, f.Or) else None
+
+
+def _widest(reaches: list[_Reach | None]) -> _Reach | None:
+    parts = [part for part in reaches if part]
+    if len(parts) == len(reaches) and len({replace(part, radius=ZERO) for part in parts}) == 1:
+        return replace(parts[0], radius=reduce(f.Max, (part.radius for part in parts)))
     return None
 
 
+def _at_most(expr: Expr) -> Expr | None:
+    """A bound on the size of a cut-off that differs from pair to pair, such as the sum of two radii."""
+    if not facts(expr).indices:
+        return f.Abs(expr)
+    if isinstance(expr, Read):
+        return _largest_cell(expr.array)
+    rising = expr.is_Add or expr.is_Mul or (expr.is_Pow and expr.exp > 0) or isinstance(expr, f.Sqrt | f.Abs)
+    if isinstance(expr, f.Divide) and not facts(expr.args[1]).indices:
+        rising = True
+    parts = [_at_most(each) for each in (expr.args[1:] if isinstance(expr, Select) else expr.args)]
+    if None in parts:
+        return None
+    if isinstance(expr, Select | f.Max | f.Min):
+        return reduce(f.Max, parts)
+    return expr.func(*parts) if rising else None
+
+
+@lru_cache(maxsize=256)  # so that equal bounds compare equal
+def _largest_cell(array: Array) -> Expr:
+    indices = fresh_indices(array.shape)
+    largest = f.Abs(array.at(*indices))
+    for index, size in zip(indices[::-1], array.shape[::-1], strict=True):
+        largest = Largest(largest, index, ONE, size)
+    return largest
+
+
 def _closer_than(distance: Expr, bound: Expr) -> _Reach | None:
-    if varies(bound) or facts(bound).indices:
+    if varies(bound) or (facts(bound).indices and (bound := _at_most(bound)) is None):
         return None
     if isinstance(distance, f.Abs):
         squares, radius = [distance**2], bound

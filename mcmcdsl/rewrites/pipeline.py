@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from mcmcdsl.rewrites.borders import peel_borders
+from mcmcdsl.rewrites.clashes import sum_clashes
 from mcmcdsl.rewrites.copies import drop_copies
 from mcmcdsl.rewrites.cutoffs import use_cells
 from mcmcdsl.rewrites.forward import rescale_forward
@@ -10,6 +11,7 @@ from mcmcdsl.rewrites.fusion import fuse_sums
 from mcmcdsl.rewrites.gaussian import reduce_gaussian
 from mcmcdsl.rewrites.inline import inline, prune
 from mcmcdsl.rewrites.interchange import interchange
+from mcmcdsl.rewrites.masks import skip_zeros
 from mcmcdsl.rewrites.normalised import drop_normalisers
 from mcmcdsl.rewrites.repeats import merge_repeats
 from mcmcdsl.rewrites.stable import stabilise
@@ -29,6 +31,8 @@ ALL: tuple[Rewrite, ...] = (
     rescale_forward,
     unroll,
     stabilise,
+    sum_clashes,
+    skip_zeros,
     use_cells,
     interchange,
     split_sums,

@@ -8,6 +8,7 @@ from sympy import Expr
 from mcmcdsl.routines.incidence import Key
 from mcmcdsl.routines.locality import neighbourhood
 from mcmcdsl.routines.readings import own_window
+from mcmcdsl.routines.totals import upkeep
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Periodic
 from mcmcdsl.symbolic.laws.base import within
@@ -58,13 +59,16 @@ def write_candidate(parameter: Parameter, indices: Sequence[Expr], drawn: Expr) 
     return [*written, When([Stop(-INF)], f.Not(inside))]
 
 
-def change_in_density(density: Density, moved: Sequence[Key]) -> Procedure | None:
+def with_change_in_density(proposing: Procedure, density: Density, moved: Sequence[Key]) -> Procedure | None:
     """From the state in `a` to that in `b`, or None if it takes as much work as the whole density."""
     near = neighbourhood(density(SECOND), moved)
     if not near.local:
         return None
     before, renamed = with_own_arrays(near.body)
-    arrays = facts(near.value).arrays | arrays_read(before)
+    totals = list(near.totals.values())
+    arrays = facts(near.value).arrays.union(
+        arrays_read(before), *(facts(each.whole).arrays for each in totals)
+    )
     windows = {
         each: FIRST.window(each.label, each.shape, each.view[1], each.integer)
         for each in by_age(arrays)
@@ -76,5 +80,5 @@ def change_in_density(density: Density, moved: Sequence[Key]) -> Procedure | Non
 
     # The present state is allowed, so what can only forbid a state is 0 there.
     old = sum((term for term in sympy.Add.make_args(near.value) if not only_forbids(term)), ZERO)
-    body = [*near.body, *map_expressions(before, earlier)]
+    body = [*upkeep(totals, earlier), *proposing.body, *near.body, *map_expressions(before, earlier)]
     return Procedure(body, near.value - earlier(renamed(old)), near.setup)

@@ -1,13 +1,18 @@
 """The moves of elements that no proposal moves: Gibbs draws, and tuned walks."""
 
-from dataclasses import replace
-
 from sympy import Expr
 
-from mcmcdsl.routines.candidates import MOVED_COUNT, Density, change_in_density, listing_one, write_candidate
+from mcmcdsl.routines.candidates import (
+    MOVED_COUNT,
+    Density,
+    listing_one,
+    with_change_in_density,
+    write_candidate,
+)
 from mcmcdsl.routines.incidence import Key
 from mcmcdsl.routines.locality import neighbourhood
 from mcmcdsl.routines.readings import own_window, spot_of
+from mcmcdsl.routines.totals import upkeep
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Interval, Periodic, ValueSet
 from mcmcdsl.symbolic.laws.noise import NORMAL, UNIFORM
@@ -102,7 +107,7 @@ class DefaultMove:
             choosing, choice = _choose(weights, noise)
             body, drawn = [*body, *choosing], value(choice)
         body += [Define(self.key.at(), drawn), *listing_one(parameter.own_offset + self.key.position)]
-        return Procedure(body, setup=near.setup)
+        return Procedure([*upkeep(list(near.totals.values()), lambda same: same), *body], setup=near.setup)
 
     def walk(self) -> tuple[Procedure, bool]:
         """The routine, and whether it is local."""
@@ -113,7 +118,5 @@ class DefaultMove:
         proposing = Procedure(
             [Define(MOVED_COUNT, ZERO), *write_candidate(parameter, self.indices, candidate)]
         )
-        change = change_in_density(self.density, [self.key])
-        if change is None:
-            return proposing, False
-        return replace(change, body=[*proposing.body, *change.body]), True
+        local = with_change_in_density(proposing, self.density, [self.key])
+        return local or proposing, local is not None

@@ -6,15 +6,18 @@ from dataclasses import dataclass, field, replace
 import sympy
 from sympy import Expr
 
+from mcmcdsl.rewrites.clashes import sum_clashes
 from mcmcdsl.rewrites.inline import inline_all, prune
+from mcmcdsl.rewrites.masks import skip_zeros
 from mcmcdsl.rewrites.stable import stabilise
 from mcmcdsl.rewrites.unroll import unroll
 from mcmcdsl.routines.incidence import Key, listed
+from mcmcdsl.routines.totals import Total, carried
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import INF, ONE, Array, Index, Read, Select, Sum
+from mcmcdsl.symbolic.nodes import ONE, Array, Index, Read, Select, Sum
 from mcmcdsl.symbolic.procedure import Procedure
 from mcmcdsl.symbolic.ranges import Ranges, never_negative
-from mcmcdsl.symbolic.signs import is_non_negative
+from mcmcdsl.symbolic.signs import stays_finite
 from mcmcdsl.symbolic.statements import (
     Call,
     Define,
@@ -40,19 +43,28 @@ class Neighbourhood:
     value: Expr = sympy.S.Zero
     body: list[Statement] = field(default_factory=list)
     setup: list[Statement] = field(default_factory=list)
+    totals: dict[Expr, Total] = field(default_factory=dict)  # that need their `upkeep` at each site
     local: bool = True  # whether every loop that it holds has been narrowed
 
 
 def neighbourhood(density: Procedure, keys: Sequence[Key]) -> Neighbourhood:
     density = replace(density, body=keep(density.body, lambda leaf: isinstance(leaf, Define | Call)))
-    density = stabilise(unroll(inline_all(density)))
+    density = skip_zeros(sum_clashes(stabilise(unroll(inline_all(density)))))
     moved = {key.array for key in keys}
     derived: set[Array] = set()
     for leaf in 2 * list(leaves(density.body)):  # twice, for recurrences
         if any(facts(expr).arrays & (moved | derived) for expr in leaf.expressions()):
             derived.update(leaf.written())
-    found = Neighbourhood()
+    found = Neighbourhood(setup=list(density.setup))
+
+    def own_part(total: Expr) -> Expr | None:
+        parts = [_touched(*piece, keys, found.setup) for piece in _pieces(total, (), moved)]
+        return None if None in parts or facts(total).arrays & derived else sympy.Add(*parts)
+
     for frames, body in _pieces(density.result, (), moved | derived):
+        if len(keys) == 1 and (short := carried(frames, body, keys[0], own_part, found.totals)) != body:
+            found.value += summed_over(frames, short)
+            continue
         touched = None if facts(body).arrays & derived else _touched(frames, body, keys, found.setup)
         whole = summed_over(frames, body)
         found.local &= touched is not None or not facts(whole).reduces
@@ -80,34 +92,18 @@ def _pieces(expr: Expr, frames: Frames, moved: set[Array]) -> Iterator[tuple[Fra
     elif expr.is_Mul and len(factors := list(filter(reads, expr.args))) == 1:
         rest = sympy.Mul(*(arg for arg in expr.args if arg is not factors[0]))
         yield from ((inner, rest * body) for inner, body in _pieces(factors[0], frames, moved))
+    elif expr.is_Mul and (total := _lone_sum(expr)) is not None:  # as in the quadratic form s @ J @ s
+        yield from _pieces(Sum(expr / total * total.args[0], *total.args[1:]), frames, moved)
     elif isinstance(expr, Select) and not reads(condition := expr.args[0]):
         for test, branch in ((condition, expr.args[1]), (f.Not(condition), expr.args[2])):
             yield from _pieces(branch, (*frames, When([], test)), moved)
-    elif (clashes := _as_sum_of_clashes(expr)) is not None:
-        yield from _pieces(clashes, frames, moved)
     else:
         yield frames, expr
 
 
-def _as_sum_of_clashes(expr: Expr) -> Expr | None:
-    """`inf if any(...) else 0` is the sum of an `inf` for each clash, and likewise with `all`."""
-    if not isinstance(expr, Select) or not facts(expr.args[0]).reduces:
-        return None
-    test, then, otherwise = expr.args
-    if isinstance(test, f.Not):
-        count, penalty, allowed = test.args[0], otherwise, then
-    elif isinstance(test, f.Less) and test.args[0] == 0:
-        count, penalty, allowed = test.args[1], then, otherwise
-    else:
-        return None
-
-    def penalised(part: Expr) -> Expr | None:
-        if isinstance(part, Sum):
-            inner = penalised(part.args[0])
-            return None if inner is None else Sum(inner, *part.args[1:])
-        return Select(part, penalty, 0) if is_non_negative(part) else None
-
-    return penalised(count) if penalty in (INF, -INF) and allowed == 0 and isinstance(count, Sum) else None
+def _lone_sum(product: Expr) -> Expr | None:
+    sums = [each for each in product.args if facts(each).reduces]
+    return sums[0] if len(sums) == 1 and isinstance(sums[0], Sum) and stays_finite(product) else None
 
 
 def _touched(frames: Frames, body: Expr, keys: Sequence[Key], setup: list[Statement]) -> Expr | None:

@@ -9,7 +9,7 @@ from sympy import Expr
 
 from mcmcdsl.requests import Note
 from mcmcdsl.rewrites.pipeline import ALGEBRA, rewrite
-from mcmcdsl.routines.candidates import MOVED_COUNT, Density, change_in_density, listing, write_candidate
+from mcmcdsl.routines.candidates import MOVED_COUNT, Density, listing, with_change_in_density, write_candidate
 from mcmcdsl.routines.incidence import Key
 from mcmcdsl.routines.readings import OwnReading, own_window
 from mcmcdsl.symbolic import functions as f
@@ -107,10 +107,12 @@ class ProposalMove:
         drawing = self._between(self.proposal.drawing, FIRST, SECOND)
         proposing = Procedure([Define(MOVED_COUNT, ZERO), *expand(drawing, writing)])
         moved = self._moved(drawing)
-        change = change_in_density(density, moved) if moved and not self.proposal.gradients else None
-        if change is None:
-            return proposing, False
-        return replace(change, body=[*proposing.body, *change.body]), True
+        local = (
+            with_change_in_density(proposing, density, moved)
+            if moved and not self.proposal.gradients
+            else None
+        )
+        return local or proposing, local is not None
 
     def _moved(self, drawing: Sequence[Statement]) -> list[Key]:
         """The first indexes of what a site moves; nothing if some of it is a whole parameter."""

@@ -1,10 +1,13 @@
 """What the form of an expression shows of its sign. NaN counts as having any."""
 
+import math
+
 from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.nodes import Read, Select, Sum, constant
+from mcmcdsl.symbolic.nodes import INF, Read, Select, Sum, constant
 from mcmcdsl.symbolic.special import Phi
+from mcmcdsl.symbolic.trees import nodes, varies
 
 
 def is_positive(expr: Expr) -> bool:
@@ -18,6 +21,20 @@ def is_positive(expr: Expr) -> bool:
     if expr.is_Pow or isinstance(expr, f.Sqrt | f.RealPower):
         return is_positive(expr.args[0])
     return isinstance(expr, f.Exp | f.Logistic | f.Softplus | f.Cosh | Phi)
+
+
+def stays_finite(expr: Expr) -> bool:
+    """Whether it has no infinity, pole or steep growth, wherever what it reads is finite."""
+    if (value := constant(expr)) is not None:
+        return math.isfinite(value)
+    if isinstance(expr, (Read, *f.TRUTH_VALUES)) or (not varies(expr) and INF not in nodes(expr)):
+        return True
+    if expr.is_Pow:
+        return bool(expr.exp > 0) and stays_finite(expr.base)
+    if isinstance(expr, f.Divide):
+        return stays_finite(expr.args[0]) and not varies(expr.args[1])
+    gentle = isinstance(expr, Sum | Select | f.Abs | f.Min | f.Max | f.Sin | f.Cos | f.Tanh | f.Wrap)
+    return (gentle or expr.is_Add or expr.is_Mul) and all(map(stays_finite, expr.args))
 
 
 def is_non_negative(expr: Expr) -> bool:

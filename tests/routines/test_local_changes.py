@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from scipy.spatial import cKDTree
 
 import mcmcdsl
@@ -25,12 +26,23 @@ MODELS = {
     "energy U = sum(i * u(norm(x[i] - x[j])) for i in 1..N for j in 1..N) / N" + SHAKE,
     "rods on a line, by default walks": "const N = 150\nparam x: [N]\n"
     "energy U = sum(x[i] * (abs(x[i] - x[j]) < 0.3) for i in 1..N for j in i+1..N)",
+    "a cut-off for each pair of kinds, and a well": "const N = 150\nparam x: [N, 2]\n"
+    "let size = [0.3 + i % 3 / 2 for i in 1..N]\ndef u(r, s) = 9 if r < s else (-r if r < 1.5 * s else 0)\n"
+    f"energy U = sum(u(norm(x[i] - x[j]), size[i] + size[j]) {PAIRS})" + SHAKE,
+    "a cut-off as a filter": "const N = 150\nparam x: [N, 2]\n"
+    "energy U = sum(x[j, 1] for i in 1..N for j in 1..N if i < j and norm(x[i] - x[j]) < 1)" + SHAKE,
+    "sums inside functions": "const N = 9\nparam x: [N]\nlet X = [[sin(i * k) for k in 1..N] for i in 1..20]\n"
+    "energy U = sum(cos(X @ x)) + mean(x)^2 * sin(sum(x[i] * x[i % N + 1] for i in 1..N)) + x @ X[1..N] @ x",
+    "an adjacency matrix": "data A: [N, N]\nparam x: [N]\nenergy U = dot(x, A @ x)"
+    " + sum(A[j, i] * cos(x[i] - 2 * x[j]) for i in 1..N for j in 1..i-1)"
+    " + sum(log(1 + x[i]^2 + x[j]^4) for i in 1..N for j in 1..N if A[i, j] > 1)",
 }
+GRAPH = np.random.default_rng(0).poisson(0.04, (40, 40)) * np.random.default_rng(1).uniform(0, 2, (40, 40))
 
 
 @pytest.mark.parametrize("title", MODELS)
 def test_a_local_move_returns_the_change_in_density(title):
-    target = mcmcdsl.compile(MODELS[title]).compiled
+    target = mcmcdsl.compile(MODELS[title], {"A": GRAPH}).compiled
     workspace, random = target.workspace(), np.random.default_rng(0)
     density, (move,) = workspace.routine("own_density"), workspace.moves(True)
     assert move.local and move.log_ratio is None
@@ -41,6 +53,44 @@ def test_a_local_move_returns_the_change_in_density(title):
         assert_allclose(change, density(y) - density(x), atol=1e-8, equal_nan=False)
         assert set(np.flatnonzero(x != y)) == set(workspace.moved[1 : 1 + int(workspace.moved[0])])
         x = y if random.random() < 0.7 else x
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_a_sum_over_a_graph_skips_only_zeros(form):
+    model = mcmcdsl.compile(MODELS["an adjacency matrix"], {"A": form(GRAPH)})
+    assert "skips the zeros" in " ".join(model.compiled.supplier.unit("own_density").notes)
+
+    def energy(x):
+        i = x[:, None]
+        return (
+            x @ GRAPH @ x
+            + np.tril(GRAPH.T * np.cos(i - 2 * x), -1).sum()
+            + np.log(1 + i**2 + x**4)[GRAPH > 1].sum()
+        )
+
+    x = np.random.default_rng(2).normal(size=40)
+    assert_allclose(-model.log_density({"x": x}), energy(x))
+    slopes = [energy(x + 1e-20j * step).imag * 1e20 for step in np.eye(40)]
+    assert_allclose(-model.gradient({"x": x})["x"], slopes, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "energy",
+    [
+        "inf if min({r}) < 0.1 else 0",
+        "0 if min({r}) >= 0.1 else inf",
+        "inf if max(-{r}) > -0.1 else 0",
+        "0 if all(0.1 <= {r}) else inf",
+        "inf if any(0.1 > {r}) else 0",
+    ],
+)
+def test_a_hard_core_however_it_is_written(energy):
+    written = energy.format(r=f"norm(x[i] - x[j]) {PAIRS}")
+    model = mcmcdsl.compile(f"const N = 60\nparam x: [N, 2]\nenergy U = {written}{SHAKE}")
+    assert model.compiled.workspace().moves(True)[0].local
+    states = np.random.default_rng(0).uniform(0, 9, (40, 60, 2))
+    expected = [-np.inf if cKDTree(x).query_pairs(0.1) else 0 for x in states]
+    assert [model.log_density({"x": x}) for x in states] == expected and len(set(expected)) == 2
 
 
 @pytest.mark.parametrize("crowded", [False, True])
