@@ -61,7 +61,8 @@ class StartFinder:
             name = self._target.coordinate_name(int(np.argmin(np.isfinite(self._gradient))))
             raise ModelError(
                 f"The derivative of the log density in `{name}` is not finite at any start that was tried.",
-                fix="Give a start with `init`, or use the sampler mh.",
+                fix="If a row of data makes a formula infinite, as log(0) is, give that row a branch. "
+                "Else give a start with `init`, or use the sampler mh.",
             )
         raise self._target.zero_density_error(closest)
 
