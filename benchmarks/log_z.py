@@ -1,6 +1,8 @@
 """Seconds to an error of 0.05 in log Z, against PyMC's SMC and BlackJAX's tempered SMC.
 
-The error is the root mean square distance from the exact value, over seeds.
+The error is the root mean square distance from the exact value, over seeds, and every sampler runs one chain
+or population. A peer's time is scaled to the goal. Ours has a fixed part, so a first set of seeds chooses
+the particles that the goal needs, and a second set is timed.
 """
 
 import json
@@ -24,8 +26,9 @@ from benchmarks.settings import Settings, model_text
 from mcmcdsl.model import Model
 
 _ERROR = 0.05
-_FEWEST_SEEDS, _MOST_SEEDS = 4, 60
+_FEWEST_SEEDS, _MOST_SEEDS = 4, 400
 _SECONDS_EACH = 3
+_FEWEST_DRAWS, _FIRST_DRAWS = 1000, 2000
 _PEERS = {"pymc_smc": ("imh",), "blackjax_smc": ("rwmh", "hmc")}
 
 
@@ -64,33 +67,44 @@ class Accuracy(NamedTuple):
 
 
 def run(settings: Settings) -> None:
-    columns = ("Our smc", "Our pt", "PyMC", "BlackJAX, walk", "BlackJAX, HMC", "Ratio")
+    columns = (
+        "Our smc, first",
+        "Our smc, sized",
+        "Our pt",
+        "PyMC",
+        "BlackJAX, walk",
+        "BlackJAX, HMC",
+        "Ratio",
+    )
     start_table("Seconds to an error of 0.05 in log Z, on one core (and each run's)", "Model", *columns)
     pin(1)
     ratios = {}
     for name, data in data_files(NAMES, settings):
         exact = NAMES[name](json.loads(data.read_text()))
         model = mcmcdsl.compile(model_text(name), data)
-        ours = [_accuracy(partial(_ours, model, sampler), exact) for sampler in ("smc", "pt")]
+        first = _accuracy(partial(_ours, model, "smc", _FIRST_DRAWS), exact)
+        draws = max(_FEWEST_DRAWS, round(_FIRST_DRAWS * (first.error / _ERROR) ** 2))
+        sized = _accuracy(partial(_ours, model, "smc", draws), exact, first_seed=_MOST_SEEDS)
+        ours = [first, sized, _accuracy(partial(_ours, model, "pt", _FIRST_DRAWS), exact)]
         peers = [each for program in _PEERS for each in _peer(program, name, data, exact, settings)]
         if best := min((each.needed for each in peers if each), default=None):
-            # Much of our run is tuning, which a looser error would not shorten.
-            ratios[name] = best / max(ours[0].needed, ours[0].seconds)
+            # Part of our run is tuning, which a looser error would not shorten.
+            ratios[name] = best / max(sized.needed, sized.seconds)
         row(name, *(str(each or "") for each in (*ours, *peers)), ratios.get(name))
     ratio_verdict("Our smc against the best peer", ratios, each=3)
 
 
-def _accuracy(run_once: Callable[[int], tuple[float, float]], exact: float) -> Accuracy:
+def _accuracy(run_once: Callable[[int], tuple[float, float]], exact: float, first_seed: int = 0) -> Accuracy:
     seconds, errors = list[float](), list[float]()
     while len(seconds) < _FEWEST_SEEDS or (len(seconds) < _MOST_SEEDS and sum(seconds) < _SECONDS_EACH):
-        spent, log_z = run_once(len(seconds))
+        spent, log_z = run_once(first_seed + len(seconds))
         seconds.append(spent)
         errors.append(log_z - exact)
     return Accuracy(median(seconds), math.sqrt(fmean(error**2 for error in errors)), len(seconds))
 
 
-def _ours(model: Model, sampler: str, seed: int) -> tuple[float, float]:
-    run = model.sample(sampler=sampler, draws=1000, cores=1, seed=seed, progress=False).run
+def _ours(model: Model, sampler: str, draws: int, seed: int) -> tuple[float, float]:
+    run = model.sample(sampler=sampler, chains=1, draws=draws, cores=1, seed=seed, progress=False).run
     assert run.log_z
     return run.seconds["warmup"] + run.seconds["sampling"], run.log_z.value
 

@@ -17,7 +17,14 @@ from mcmcdsl.runs.annealing import strategy
 
 # These are bent, discrete, or have hard walls or proposals.
 _EXAMPLES = ("banana", "coin", "chain", "ising", "hard_disks", "fluid")
-NAMES = (*ess.NAMES, *(f"example_{name}" for name in _EXAMPLES))
+# The quickest runs without gradients, which feel a fixed cost most.
+_TINY = {
+    "tiny_spins": "param s: {-1, 1}[12]\nenergy U = -0.3 * sum(s[i] * s[i + 1] for i in 1..11)",
+    "tiny_count": "prior n ~ Poisson(20)\nlikelihood 7 ~ Binomial(n, 0.3)",
+    "tiny_walls": "param x: [2]\nenergy U = sum(x^2) if x[1] + x[2] > 0 else inf",
+    "tiny_mixed": "prior k ~ Bernoulli(0.5)\nprior x ~ Normal(k, 1)\nlikelihood 1 ~ Normal(x, 1)",
+}
+NAMES = (*ess.NAMES, *(f"example_{name}" for name in _EXAMPLES), *_TINY)
 _MOST_SEEDS = 40
 _SECONDS_EACH = 0.5
 
@@ -38,7 +45,9 @@ def run(settings: Settings) -> None:
 def _models(settings: Settings) -> Iterator[tuple[str, Model]]:
     for name, data in data_files(ess.NAMES, settings):
         yield name, mcmcdsl.compile(model_text(name), data)
-    for name in settings.chosen(NAMES[len(ess.NAMES) :]):
+    for name in settings.chosen(_TINY):
+        yield name, mcmcdsl.compile(_TINY[name])
+    for name in settings.chosen(f"example_{name}" for name in _EXAMPLES):
         yield name, mcmcdsl.load(models_folder() / f"{name.removeprefix('example_')}.model")
 
 

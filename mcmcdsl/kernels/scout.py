@@ -14,7 +14,6 @@ _STRIDES = 10
 _VALLEY = 2.0  # how far the log density must dip between two summits
 _LEVEL = 0.01  # a change in the log density within one summit
 _CROSSINGS = (0.382, 0.7, 0.15, 0.55, 0.9)  # no simple fractions, where a lattice has other summits
-_MOST_MISSES = 10  # forbidden starts in a row
 
 
 class Scout(Struct):
@@ -33,6 +32,7 @@ class Quencher(Struct):
     cycle: Cycle
     draw_prior: Callee
     home: FloatPointer
+    reach: FloatPointer  # a start that is so near home in every coordinate is passed over
     crossings: FloatPointer  # of all the cycle's tuned steps
     walks: int
 
@@ -63,11 +63,14 @@ def disperse(state: State, draw_prior: Callee, home: FloatPointer, number: int) 
 def quench(quencher: Quencher, first: int, count: int, sweeps: int, out: FloatPointer) -> int:
     """Writes rows of a log density and its state, and returns their number. Each tunes the steps afresh."""
     cycle, state = quencher.cycle, quencher.cycle.state
-    number, made, misses = first, 0, 0
-    state.tuning = True
-    while made < count and misses < _MOST_MISSES and not state.stop[0]:
-        misses += 1
-        if disperse(state, quencher.draw_prior, quencher.home, number):
+    number, made = first, 0
+    while (
+        made * sweeps + number - first - made < count * sweeps and not state.stop[0]
+    ):  # a miss costs a sweep
+        allowed, far = disperse(state, quencher.draw_prior, quencher.home, number), False
+        for i in range(state.size):
+            far |= abs(state.point.position[i] - quencher.home[i]) > quencher.reach[i]
+        if allowed and far:
             for k in range(quencher.walks):
                 quencher.crossings[k] = 0.0
             for _ in range(sweeps):
@@ -77,9 +80,8 @@ def quench(quencher: Quencher, first: int, count: int, sweeps: int, out: FloatPo
             row = out[made * (1 + state.size) :]
             row[0] = state.point.log_density
             copy_position(state.point.position, row[1:], state.size)
-            made, misses = made + 1, 0
+            made += 1
         number += 1
-    state.tuning = False
     return made
 
 

@@ -25,3 +25,8 @@ def compiling() -> Iterator[None]:
 
 def compile_seconds() -> float:
     return _spent[0]
+
+
+def working_seconds() -> float:
+    """A clock that stands still during compiling."""
+    return time.perf_counter() - compile_seconds()

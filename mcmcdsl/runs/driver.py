@@ -11,7 +11,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from mcmcdsl.kernels.loop import STATISTICS
-from mcmcdsl.native.compile_time import compile_seconds
+from mcmcdsl.native.compile_time import compile_seconds, working_seconds
 from mcmcdsl.native.first_use import compile_aside, load_all
 from mcmcdsl.runs.annealing.setting import Setting
 from mcmcdsl.runs.annealing.strategy import Strategy
@@ -73,14 +73,14 @@ class _Driver:
         compiled_before, kernels = target.compile_seconds - compile_seconds(), kernels_of(target, self.plan)
         compile_aside(kernels)
         with _thread_pools().limit(limits=1):  # so that BLAS rounds alike on any number of cores
-            began = _clock()
+            began = working_seconds()
             chains = [
                 Chain(target, self.plan, options, self.seed, k, self.team.stop, self.team.blocks)
                 for k in range(options.chains)
             ]
             load_all(kernels)
             self._run_chains(chains)
-            spent = _clock() - began
+            spent = working_seconds() - began
         sampling = self.sampling or Sampling(chains, self.layout, options)
         seconds = {
             "compile": compiled_before + compile_seconds(),
@@ -174,11 +174,6 @@ class _Driver:
             ladder=sampling.ladder(),
             diagnostics={} if hurried else sampling.verdict.diagnostics,
         )
-
-
-def _clock() -> float:
-    """It stands still during compiling."""
-    return time.perf_counter() - compile_seconds()
 
 
 @cache

@@ -37,7 +37,7 @@ _LEFT_OUT: dict[type, tuple[str, ...]] = {
     Nuts: ("integrator", "front", "back", "spare", "candidate", "spans"),
     RandomWalk: ("candidate",),
     Langevin: ("candidate",),
-    Jump: ("candidate", "centres", "scales", "log_volumes"),
+    Jump: ("candidate", "centres", "scales", "directions", "stretches", "log_volumes", "whitened"),
     Queue: ("positions",),
 }
 _LARGEST_COUNT = 1 << 53

@@ -32,6 +32,8 @@ class Setback(Enum):
 
 
 class Sampling:
+    _brief = False  # whether the draws are known to be too quick to be worth a thread
+
     def __init__(self, chains: list[Chain], layout: Layout, options: SampleOptions) -> None:
         self.chains, self.options = chains, options
         self.trace = Trace(layout, chains, options.thin or 1)
@@ -109,7 +111,7 @@ class Sampling:
 
         try:
             trace.make_room(length)
-            team.run(trace.fill_block, self.chains, tick)
+            team.run(trace.fill_block, self.chains, tick, brief=self._brief)
         finally:
             self.seconds += time.perf_counter() - began
 

@@ -14,6 +14,7 @@ from mcmcdsl.target import CompiledTarget, Floats, Workspace
 _FIRST_TRIES = 2
 _RADII = [2 * 4.0**power for power in (0, -1, 1, -2, 2, -4, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 18, 20)]
 _TRIES_AT_EACH_RADIUS = 10
+_COORDINATES_AT_EACH_RADIUS = 400  # a small model can afford to look for a small support
 _DESCENTS = 4
 
 
@@ -48,7 +49,7 @@ class StartFinder:
         scores = [self._score(free) for free in first]
         if max(scores) > -math.inf:
             return first[scores.index(max(scores))]
-        for radius in _RADII * _TRIES_AT_EACH_RADIUS:
+        for radius in _RADII * max(_TRIES_AT_EACH_RADIUS, _COORDINATES_AT_EACH_RADIUS // self._size):
             for free in self._tries(radius):
                 if self._score(free) > -math.inf:
                     return free

@@ -38,9 +38,15 @@ class Team:
         items: Iterable[Item],
         tick: Callable[[], None],
         cores: int | None = None,
+        brief: bool = False,
     ) -> None:
-        """Applies `task` to each item, and again, in turn with the others, while it returns True."""
+        """Applies `task` to each item, and again, in turn with the others, while it returns True.
+
+        If each turn is `brief`, the first few are taken on this thread, as another takes long to start.
+        """
         waiting = deque(items)
+        if brief and not self.blocks.remote:
+            _take_first_turns(task, waiting)
         failures: list[BaseException] = []
 
         def work(finished: threading.Event) -> None:
@@ -100,6 +106,14 @@ class _Helpers:
                 thread = threading.Thread(target=native(help_out), args=(BOARD, self.ended), daemon=True)
                 thread.start()
                 self._threads.append(thread)
+
+
+def _take_first_turns(task: Callable[[Item], bool | None], waiting: deque[Item]) -> None:
+    deadline = time.perf_counter() + BRIEF_WARM_UP
+    with np.errstate(all="ignore"):
+        while waiting and time.perf_counter() < deadline:
+            if task(item := waiting.popleft()):
+                waiting.append(item)
 
 
 def _take(waiting: deque[Item]) -> Item | None:

@@ -67,8 +67,9 @@ def _hierarchy():
 
 def _whole_numbers():
     k = np.arange(-200, 200)
-    log_weights = -np.abs(k - 30) / 2
-    return Known("param k: int\nenergy U = abs(k - 30) / 2\nexpect f = k", special.logsumexp(log_weights), 30)
+    log_weights = np.logaddexp(-np.abs(k + 70) / 2, -np.abs(k - 90) / 3)
+    text = "param k: int\nloglik logsumexp([-abs(k + 70) / 2, -abs(k - 90) / 3])\nexpect f = k > 0"
+    return Known(text, special.logsumexp(log_weights), special.softmax(log_weights)[k > 0].sum())
 
 
 KNOWN = {
@@ -107,6 +108,43 @@ KNOWN = {
         math.log(math.tau * special.i0(20)),
         0.5,
     ),
+    "needle_without_gradient": Known(
+        """
+        param x: [4]
+        let narrow = log(0.6) + sum(logpdf(Normal(-4, 0.3), x))
+        loglik logsumexp([narrow, log(0.4) + sum(logpdf(Normal(4, 1), x))]) + 1e-12 * floor(x[1])
+        expect f = x[1] < 0
+        """,
+        0,
+        0.6,
+    ),
+    "slanted_needle": Known(
+        """
+        param x: [3]
+        let thin = log(0.4) + logpdf(Normal(5, 1), x[1]) + sum(logpdf(Normal(x[1], 0.02), x[2..3]))
+        loglik logsumexp([thin, log(0.6) + sum(logpdf(Normal(-5, 1), x))])
+        expect f = x[1] > 0
+        """,
+        0,
+        0.4,
+    ),
+    "mixed_widths": Known(
+        """
+        param s: {-1, 1}
+        param x: [3]
+        energy U = sum((x - 6 * s)^2) / (2 * (0.6 + 0.3 * s)^2)
+        expect f = s > 0
+        """,
+        1.5 * math.log(math.tau) + math.log(0.9**3 + 0.3**3),
+        27 / 28,
+    ),
+    "dependent_bounds": Known(
+        "param s: positive\nparam x: interval(-s, s)\nenergy U = s\nexpect f = s", math.log(2), 2
+    ),
+    "two_boxes": Known(
+        "param x\nenergy U = 0 if 0 < x < 1 or 10 < x < 12 else inf\nexpect f = x", math.log(3), 7.5
+    ),
+    "inflated": Known("prior d: [4] ~ ZeroInflated(0.3, Poisson(30))\nexpect f = mean(d)", 0, 21),
     "walls": Known(
         "param x: [3]\nenergy U = 0 if max(abs(x - 0.1)) < 0.2 else inf\nexpect f = x[1]",
         3 * math.log(0.4),

@@ -33,6 +33,7 @@ class Frame:
     centring: Floats  # see `Workspace`
     broad: Floats
     modes: list[Summit]  # to jump between
+    cheap: bool  # whether an evaluation takes no more than a few microseconds
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Tuning:
 
 class Explorer(Chain):
     annealed = True
-    deadline = math.inf  # of a pilot, on the clock of time.perf_counter
+    deadline = math.inf  # of a pilot, on the clock of `working_seconds`
 
     def __init__(self, setting: Setting, frame: Frame, care: Care, number: int = 0) -> None:
         target, plan = setting.target, replace(setting.plan, explorer=None)
@@ -70,7 +71,7 @@ class Explorer(Chain):
         self.near_normal, self.modes = True, frame.modes
         if len(frame.modes) > 1:
             centres = np.array([mode.position for mode in frame.modes])
-            jump = new_jump(self.state, centres, np.array([mode.geometry.scales for mode in frame.modes]))
+            jump = new_jump(self.state, centres, [mode.geometry for mode in frame.modes])
             kernels = [*vars(self.cycle)["kernels"], Kernel(jump_transition, jump)]
             self.cycle = new_cycle(self.state, kernels, self.cycle.rated)
         self.mover = Mover(

@@ -43,7 +43,7 @@ def _visiting(chain: Chain, state: Floats) -> Iterator[None]:
 
 class Home:
     def __init__(self, chain: Chain) -> None:
-        self._chain, dim = chain, chain.state.dim
+        self.chain, dim = chain, chain.state.dim
         self._thin = 1 + 2 * dim if chain.plan.joint is JOINT_KERNELS["rwmh"] else 2
         self.window = chain.observe(_ROWS, self._thin)
         self._origin = chain.position.copy()
@@ -56,16 +56,22 @@ class Home:
         variances[:dim][moves < _FEWEST_MOVES] = np.inf  # the range of such a coordinate is not known
         self._sds = np.sqrt(variances)
         self._standard = offsets / self._sds
-        self._reach = _OUTSIDE * np.vecdot(self._standard, self._standard).max()
+        self._limit = _OUTSIDE * np.vecdot(self._standard, self._standard).max()
+
+    def reach(self) -> Floats:
+        """How far the chain goes from its present place in each coordinate; 0 for the discrete ones."""
+        reach: Floats = np.abs(self.window.positions - self._origin).max(axis=0)
+        reach[self.chain.state.dim :] = 0
+        return reach
 
     def remoteness(self, states: Floats) -> Floats:
         """Above 1 for a state that is far outside."""
         standard = self._standardised(states)
-        return np.asarray(np.vecdot(standard, standard) / (self._reach + 1e-300))
+        return np.asarray(np.vecdot(standard, standard) / (self._limit + 1e-300))
 
     def is_reached_from(self, state: Floats) -> bool:
         """Whether the chain soon comes back from there. Then it also goes there, as often as it should."""
-        chain, levels = self._chain, self.window.log_densities
+        chain, levels = self.chain, self.window.log_densities
         (away,) = self._standardised(state[None])
         near, highest = _SDS * (self._standard @ away).std(), levels.max() + levels.std()
         with _visiting(chain, state):
@@ -82,7 +88,7 @@ class Home:
 
     def _offsets(self, states: Floats) -> Floats:
         """In the chain's metric; on a circle, the short way round."""
-        chain, gaps = self._chain, states - self._origin
+        chain, gaps = self.chain, states - self._origin
         continuous = gaps[:, : chain.state.dim]
         if (periods := chain.periods) is not None:
             continuous -= periods * np.round(continuous / np.where(periods > 0, periods, np.inf))

@@ -9,11 +9,13 @@ import numpy as np
 from mcmcdsl.runs.annealing.explorer import Frame
 from mcmcdsl.runs.annealing.particles import OVERSAMPLING, Particles
 from mcmcdsl.runs.annealing.path import Path
+from mcmcdsl.runs.annealing.quenching import measured_modes
 from mcmcdsl.runs.annealing.reference import broad_coordinates, find_path
 from mcmcdsl.runs.annealing.scouting import suspects
 from mcmcdsl.runs.annealing.setting import CannotAnneal, Setting
 from mcmcdsl.runs.annealing.summits import climbs, modes_to_jump_between
 from mcmcdsl.runs.annealing.tempering import Tempering
+from mcmcdsl.runs.ascent import Summit
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.installed import Sampler
 from mcmcdsl.runs.sampling import Sampling
@@ -24,7 +26,9 @@ from mcmcdsl.target import Floats
 _MOST_COORDINATES = 200_000  # the fewest particles then take 1.6 GB
 _FIRST_CHAINS = 2
 _THOROUGH = 10  # the effort of scouts, against that of `auto`'s
-_GRADIENTS_FOR_MODES = 5000
+_MOST_GRADIENTS, _GRADIENTS_A_DRAW = 20_000, 3
+_QUENCHES = 60
+_MOST_MEASURED = 200  # coordinates; among more, no jump between measured modes would be taken
 _CHEAP_SECONDS = 4e-6  # of a gradient
 
 
@@ -40,28 +44,44 @@ def _launch(
     if first.state.size > _MOST_COORDINATES:
         cause = f"the model has {first.state.size:,} parameters, past the limit of {_MOST_COORDINATES:,}"
         raise CannotAnneal(cause, "Use another sampler.")
-    fits = broad_coordinates(target).any()
-    jumps = climbs(target, setting.plan) and first.periods is None
+    fits = bool(broad_coordinates(target).any())
     if not first.state.evaluations and (fits or len(target.hierarchical)):
         chains = chains[:_FIRST_CHAINS]
         warm_up(chains, replace(setting.options, warmup=None), Care(), setting.team, setting.report)
-    places, modes, known = [_in_terms_of(first, chain) for chain in chains], [], None
+    places, known = [_in_terms_of(first, chain) for chain in chains], None
     if fits:
         places += [state for _, state in suspects(setting, [first], _THOROUGH)]
-    if jumps:
-        search = partial(modes_to_jump_between, starts=places, gradients=_GRADIENTS_FOR_MODES)
-        (modes,) = setting.each(search, [first], "scouting", first.seconds_to_evaluate() < _CHEAP_SECONDS)
+    cheap = first.seconds_to_evaluate() < _CHEAP_SECONDS
+    modes = _modes(setting, first, places, fits, cheap)
     if fits:
         (window,) = setting.each(lambda chain: chain.observe(40, 2), [first], "scouting")
-        known = np.vstack([window.positions, *places])
-    path = find_path(
-        setting, Frame(first.workspace.centring, first.workspace.broad, modes), known, care, oversampling
-    )
-    return kind(setting, path, care)
+        known = np.vstack([window.positions, *places, *(mode.position for mode in modes)])
+    frame = Frame(first.workspace.centring, first.workspace.broad, modes, cheap)
+    return kind(setting, find_path(setting, frame, known, care, oversampling), care)
 
 
 PT = Sampler(steer=partial(_launch, Tempering, 1))
 SMC = Sampler(steer=partial(_launch, Particles, OVERSAMPLING), extends=False)
+
+
+def _modes(
+    setting: Setting, first: Chain, places: list[Floats], unbounded: bool, cheap: bool
+) -> list[Summit]:
+    """Those to jump between. Finite domains alone have no widths to differ in."""
+    state = first.state
+    if first.periods is not None or not (state.dim or unbounded):
+        return []
+    if climbs(setting.target, setting.plan):
+        # A run of given length gets no more scouting than it may itself cost.
+        gradients = min(
+            _MOST_GRADIENTS,
+            _GRADIENTS_A_DRAW * setting.options.chains * (setting.options.draws or _MOST_GRADIENTS),
+        )
+        search = partial(modes_to_jump_between, starts=places, gradients=gradients)
+        return setting.each(search, [first], "scouting", cheap)[0]
+    if state.size > _MOST_MEASURED:
+        return []
+    return setting.each(partial(measured_modes, starts=places, count=_QUENCHES), [first], "scouting")[0]
 
 
 def _in_terms_of(first: Chain, chain: Chain) -> Floats:

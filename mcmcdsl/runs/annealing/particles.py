@@ -25,13 +25,16 @@ from mcmcdsl.runs.trace import FIRST_DRAWS, Trace
 from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.target import Floats
 
-OVERSAMPLING = 8  # draws from the reference that cost about as much as a stage's moves
+OVERSAMPLING = 12  # draws from the reference, which cost about as much as the moves of two stages
 
 _ISLANDS = 32  # over all chains: enough that the error is itself known to an eighth
 _SMALLEST_ISLAND = 32
 _STAGE_VARIANCE = 1.5  # what a stage is expected to add to the variance of log Z, times the particles
 _MOST_VALUES = 50_000_000
 _MOST_FIRST_PARTICLES = 16_000
+# A short path may only mean that the pilot has missed a rare and heavy state, so the reference is searched.
+_FEWEST_TRIES, _FEWEST_VALUES = 120_000, 4_000_000
+_BRIEF_MOVES = 5000
 _MOST_GROWTH = 16
 _GROWTH_BY_PARTICLES = 8
 
@@ -40,7 +43,11 @@ class Particles(Sampling):
     def __init__(self, setting: Setting, path: Path, care: Care) -> None:
         options = setting.options
         self._path = path
-        self._explorers = [Explorer(setting, path.frame, care, k) for k in range(options.chains)]
+        self._explorers = [
+            path.pilot,
+            *(Explorer(setting, path.frame, care, k) for k in range(1, options.chains)),
+        ]
+        path.pilot.state.tuning = False
         self._islands = -(-_ISLANDS // options.chains)
         self._log_z: LogZ | None = None
         for explorer in self._explorers:
@@ -92,11 +99,19 @@ class Particles(Sampling):
             done = sum(stages) / (len(chains) * len(self._path.stages))
             report(Progress("sampling", done, f"{count * self._islands * len(chains):,} particles"))
 
+        moves = effort * count * self._islands * max(stage.tuning.moves for stage in self._path.stages)
+        self._brief = (
+            self._path.frame.cheap
+            and moves * (self.options.thin or 1) < _BRIEF_MOVES
+            and 1 in (team.cores, len(chains))
+        )
+        divergences = self.divergences
         try:
-            team.run(follow, self._explorers, tick)
+            team.run(follow, self._explorers, tick, brief=self._brief)
         finally:
             self.seconds += time.perf_counter() - began
             self.verdict_seconds = 0.0
+            self._earlier_divergences += self.divergences - divergences  # those below the target are no fault
         draws = self.options.draws or min(layout.capacity, max(FIRST_DRAWS, int(particles / 2)))
         self._log_z = _pooled(np.concatenate([each.log_z for each in populations]))
         self._earlier_divergences = sum(chain.state.divergences for chain in chains)
@@ -111,6 +126,9 @@ class Particles(Sampling):
         stage = self._path.stages[number]
         if stage.draws:
             draws, rarest = round(effort * stage.draws), 1000 * RAREST_SUPPORT  # the pilot has shown it ends
+            if not self.options.draws:
+                tries = len(self.chains) * len(population.tilts) * stage.tries
+                draws = max(draws, int(min(_FEWEST_TRIES, _FEWEST_VALUES / explorer.state.size) / tries))
             explorer.populate(population, rarest, stage.temperature * (draws > 1), draws)
         explorer.take_on(stage.tuning, at_target=False)
         start, moves = explorer.temperature, round(effort * stage.tuning.moves)

@@ -1,7 +1,6 @@
 """A pilot population walks the annealing path once, and learns its temperatures and each one's tuning."""
 
 import math
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from mcmcdsl.kernels.geometry import agreement, fit_geometry, fit_scales, fit_to
 from mcmcdsl.kernels.metric import Geometry
 from mcmcdsl.kernels.particles import Population, measure_moves, move_all, raise_temperature
 from mcmcdsl.kernels.window import centred, spread
+from mcmcdsl.native.compile_time import working_seconds
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.runs.annealing.explorer import Explorer, Frame, Tuning
 from mcmcdsl.runs.annealing.setting import CannotAnneal
@@ -27,7 +27,8 @@ _FORGOTTEN = 0.3  # the correlation of the tilt with its earlier value
 _NEAR_NORMAL = 0.6
 _REACH = 3.0  # the most that a scale may exceed the steps that it is learned from
 _SPARE_STATES = 4
-_FIRST_GRADIENTS = 12
+_FIRST_GRADIENTS = 9
+_MOST_CANDIDATE_VALUES = 8_000_000
 _ALWAYS = 2.0  # no population is more than fully effective
 _SHRINKING = 2.0 ** -np.arange(0, 3, 0.25)
 
@@ -46,11 +47,13 @@ class Stage:
     tuning: Tuning
     states: Floats  # a few particles
     draws: int  # from the reference for each particle, which takes the first stage further; else 0
+    tries: float  # for each draw that the target allows
 
 
 @dataclass(frozen=True)
 class Path:
     frame: Frame
+    pilot: Explorer
     stages: list[Stage]  # above temperature 0, and up to 1
 
     def nearest(self, temperature: float) -> Stage:
@@ -61,8 +64,7 @@ def walk_path(
     pilot: Explorer, particles: int, rarest: int = RAREST_SUPPORT, oversampling: int = 1
 ) -> Iterator[tuple[Stage, Floats]]:
     """Yields each stage, with all of its particles. Each may be the pick of `oversampling` draws."""
-    population = pilot.new_population(1, particles)
-    draws = _start(pilot, population, rarest, oversampling if pilot.joint else 1)
+    population, draws, tries = _start(pilot, particles, rarest, oversampling if pilot.joint else 1)
     while True:
         temperature = pilot.temperature
         pilot.set_effort(at_target=temperature >= 1)
@@ -71,7 +73,7 @@ def walk_path(
             _learn_geometry(pilot, population)
         pilot.mover.moves = max(_moves_to_forget(pilot, population), 2 if len(pilot.modes) > 1 else 1)
         spare = population.positions[:: particles // _SPARE_STATES].copy()
-        yield Stage(temperature, pilot.tuning(), spare, draws), population.positions
+        yield Stage(temperature, pilot.tuning(), spare, draws, tries), population.positions
         if temperature >= 1:
             return
         rise, draws = _rise(population.tilts, _room(pilot, temperature), particles), 0
@@ -79,28 +81,34 @@ def walk_path(
         native(raise_temperature)(population, min(temperature, 1.0), _ALWAYS)
 
 
-def _start(pilot: Explorer, population: Population, rarest: int, oversampling: int) -> int:
-    """Brings the particles to the first stage, and returns how many draws each is the pick of."""
+def _start(pilot: Explorer, particles: int, rarest: int, oversampling: int) -> tuple[Population, int, float]:
+    """The particles of the first stage, and its `draws` and `tries`."""
 
-    def fill(temperature: float, draws: int) -> Floats:
-        found = pilot.populate(population, rarest, temperature, draws)
+    def drawn(count: int) -> Population:
+        population = pilot.new_population(1, count)
+        found = pilot.populate(population, rarest, 0.0, 1)
         _heed_stop(pilot)
         if not found:
             raise OutOfSupport
-        return population.tilts.copy()
+        return population
 
-    count, tries = population.count, pilot.mover.tries
-    tilts, most = fill(0.0, 1), _room(pilot, 0.0)
-    while (first := _rise(tilts, most, count)) < most and 2 * (
-        pilot.mover.tries - tries
-    ) <= oversampling * count:
-        tilts = np.concatenate([tilts, *(fill(0.0, 1) for _ in range(len(tilts) // count))])
-    if (draws := len(tilts) // count) > 1:
-        fill(first, draws)
-    native(raise_temperature)(population, first, _ALWAYS)
+    before, population, most = pilot.mover.tries, drawn(particles), _room(pilot, 0.0)
+    tries = (pilot.mover.tries - before) / particles
+    draws = int(min(oversampling / tries, _MOST_CANDIDATE_VALUES / population.positions.size))
+    if draws > 1 and _effective(population.tilts, most) < _EFFECTIVE_SHARE * particles:
+        crowd = drawn(draws * particles)
+        first = _rise(crowd.tilts, most, particles)
+        reach = np.cumsum(np.exp(first * (crowd.tilts - crowd.tilts.max())))
+        chosen = reach.searchsorted((np.arange(particles) + 0.5) * (reach[-1] / particles))
+        population.positions[:], population.tilts[:] = crowd.positions[chosen], crowd.tilts[chosen]
+        pilot.workspace.temperature[0] = first
+        draws = min(draws, math.ceil(draws * _EFFECTIVE_SHARE * particles / _effective(crowd.tilts, first)))
+    else:
+        draws = 1
+        native(raise_temperature)(population, _rise(population.tilts, most, particles), _ALWAYS)
     if pilot.joint:
         pilot.set_geometry(Geometry(_first_scales(pilot, population.positions)))
-    return draws
+    return population, draws, tries
 
 
 def _first_scales(pilot: Explorer, positions: Floats) -> Floats:
@@ -119,7 +127,7 @@ def _first_scales(pilot: Explorer, positions: Floats) -> Floats:
 def _heed_stop(pilot: Explorer) -> None:
     if pilot.state.stop[0]:
         raise Stopped
-    if pilot.blocks.is_late(pilot, time.perf_counter() > pilot.deadline):
+    if pilot.blocks.is_late(pilot, working_seconds() > pilot.deadline):
         raise CannotAnneal("it would far outlast the time limit", "Allow more time.")
 
 
@@ -139,12 +147,16 @@ def _room(pilot: Explorer, temperature: float) -> float:
     return rise
 
 
+def _effective(tilts: Floats, rise: float) -> float:
+    weights = np.exp(rise * (tilts - tilts.max()))
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
 def _rise(tilts: Floats, most: float, particles: int) -> float:
     """The largest rise in temperature that leaves enough effective states for so many particles."""
-    gaps = tilts - tilts.max()
-    weights = np.exp(most * gaps)
-    if weights.sum() ** 2 >= _LAST_SHARE * particles * (weights @ weights):
+    if _effective(tilts, most) >= _LAST_SHARE * particles:
         return most
+    gaps = tilts - tilts.max()
     last = len(gaps) - 2 * particles // 3  # states below this one are not needed
     depth = -float(np.partition(gaps, last)[last])
     rise = min(most, 8 / depth) if depth > 0 else most

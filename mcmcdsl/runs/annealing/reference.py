@@ -1,15 +1,17 @@
 """Fitting the broad reference of coordinates that have neither a prior to draw from nor bounds."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from mcmcdsl.kernels.window import centred, spread
+from mcmcdsl.native.compile_time import working_seconds
+from mcmcdsl.native.random import seeded
 from mcmcdsl.runs.annealing.explorer import Explorer, Frame
 from mcmcdsl.runs.annealing.path import OutOfSupport, Path, Stage, walk_path
 from mcmcdsl.runs.annealing.setting import Result, Setting
+from mcmcdsl.runs.ascent import Summit
 from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.target import CompiledTarget, Floats
 
@@ -20,6 +22,7 @@ _TIME_SHARE = 0.1  # a ladder takes over ten times as long as its pilot
 _SURVEY_PARTICLES = 256
 _SURVEY_RAREST = 100
 _FIRST_SCALE = 10.0
+_ANY_SEED = seeded(np.random.SeedSequence(0))
 _WARM = 0.25  # from this temperature on, particles show where the target may have mass
 _MOST_KEPT = 200_000  # values of a stage
 _WIDENINGS = 4
@@ -29,11 +32,14 @@ _NARROWINGS = 40
 def broad_coordinates(target: CompiledTarget) -> np.ndarray:
     """Which free coordinates come from the broad reference, or depend on one that does."""
     workspace, size = target.workspace(annealed=True), target.dim + target.discrete
-    workspace.broad[:] = np.nan
-    drawn = np.zeros((8, size))  # several, as a prior's own arguments may be invalid by chance
-    for row in drawn:
-        workspace.routine("draw_reference")(np.zeros(size), row)
-    return np.asarray(np.isnan(drawn).all(axis=0))
+    drawn = np.zeros((2, 4, size))  # several, as a prior's own arguments may be invalid by chance
+    draw = workspace.routine("draw_reference")
+    for rows, scale in zip(drawn, (1.0, _FIRST_SCALE), strict=True):
+        workspace.broad[1], workspace.generator[:] = scale, _ANY_SEED
+        for row in rows:
+            draw(workspace.broad[0], row)
+    with np.errstate(invalid="ignore"):
+        return np.asarray((np.abs(drawn[0] - drawn[1]) > 0).any(axis=0))
 
 
 def find_path(setting: Setting, frame: Frame, known: Floats | None, care: Care, oversampling: int) -> Path:
@@ -41,44 +47,45 @@ def find_path(setting: Setting, frame: Frame, known: Floats | None, care: Care, 
     pilot = Explorer(setting, frame, care)
     particles = _affordable(pilot, min(_MOST_PARTICLES, _PILOT_PARTICLES + 2 * setting.target.dim))
     if setting.options.sampler == "auto":  # whose plain chains are better than no draws at all
-        pilot.deadline = time.perf_counter() + _TIME_SHARE * setting.options.max_time
+        pilot.deadline = working_seconds() + _TIME_SHARE * setting.options.max_time
+
+    def collect(steps: Iterator[Result]) -> list[Result]:
+        return setting.collect(steps, "finding the annealing path", frame.cheap)
 
     def stages() -> list[Stage]:
-        return [stage for stage, _ in walk_path(pilot, particles, oversampling=oversampling)]
+        return collect(stage for stage, _ in walk_path(pilot, particles, oversampling=oversampling))
 
-    def walk(pilot: Explorer) -> Path:
-        if known is None:
-            return Path(frame, stages())
-        _survey(pilot, known)
-        found = _within_support(pilot, stages)
-        return Path(replace(frame, broad=pilot.workspace.broad.copy()), found)
-
-    return setting.each(walk, [pilot], "finding the annealing path")[0]
+    if known is None:
+        return Path(frame, pilot, stages())
+    with np.errstate(all="ignore"):
+        _survey(pilot, known, collect)
+    found = _within_support(pilot, stages)
+    return Path(replace(frame, broad=pilot.workspace.broad.copy()), pilot, found)
 
 
 def _affordable(pilot: Explorer, particles: int) -> int:
     return max(_FEWEST_PARTICLES, min(particles, _MOST_VALUES // pilot.state.size))
 
 
-def _survey(pilot: Explorer, known: Floats) -> None:
+def _survey(pilot: Explorer, known: Floats, collect: Callable[[Iterator[Floats]], list[Floats]]) -> None:
     """Anneals from a very wide reference, and from wider ones while the particles fill it."""
     broad, fitted = pilot.workspace.broad, broad_coordinates(pilot.target)
-    broad[:] = _covering(known, known)
+    broad[:] = _covering(known, known, pilot.modes)
     broad[1] = np.maximum(5 * broad[1], _FIRST_SCALE)
 
     def warm_particles() -> list[Floats]:
         stages = walk_path(pilot, _affordable(pilot, _SURVEY_PARTICLES), _SURVEY_RAREST)
-        return [
+        return collect(
             states[:: 1 + states.size // _MOST_KEPT].copy()
             for stage, states in stages
             if stage.temperature >= _WARM
-        ]
+        )
 
     for _ in range(_WIDENINGS):
         wanted = broad[1].copy()
         warm = _within_support(pilot, warm_particles)
-        found = _covering(np.concatenate(warm), known)
-        filled = fitted & (_covering(warm[-1], known)[1] > 0.6 * broad[1])
+        found = _covering(np.concatenate(warm), known, pilot.modes)
+        filled = fitted & (_covering(warm[-1], known, pilot.modes)[1] > 0.6 * broad[1])
         if not filled.any() or (broad[1] < wanted).any():
             break
         broad[:] = found[0], np.where(filled, 4 * np.maximum(found[1], broad[1]), broad[1])
@@ -86,9 +93,10 @@ def _survey(pilot: Explorer, known: Floats) -> None:
     broad[1, pilot.state.dim :] = np.maximum(broad[1, pilot.state.dim :], 1)
 
 
-def _covering(states: Floats, known: Floats) -> Floats:
+def _covering(states: Floats, known: Floats, modes: list[Summit]) -> Floats:
     """A location and scale a little wider than the states, with none of them far out."""
-    location = states.mean(axis=0)
+    means = np.vstack([states.mean(axis=0), *(mode.position for mode in modes)])
+    location = (means.min(axis=0) + means.max(axis=0)) / 2  # a known mode counts, however light
     farthest = np.abs(np.concatenate([states, known]) - location).max(axis=0)
     scale = np.maximum(1.1 * spread(centred(states)), farthest / 2.5)
     return np.array([location, np.where(scale > 0, scale, 1.0)])

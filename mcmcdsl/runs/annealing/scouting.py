@@ -30,6 +30,7 @@ _SHARE_OF_WARM_UP = 0.08
 _QUENCHES = 3  # for each chain that pays
 _FEWEST_SITE_MOVES = 15_000
 _SHARE_FOR_QUENCHES = 0.2  # of warm-up's evaluations
+_SMALL = 50  # coordinates
 _MOST_SUSPECTS, _MOST_TRIALS = 3, 2
 _TRIAL_DRAWS = (120, 480, 1920)
 _AGREEING_RHAT = 1.1
@@ -50,10 +51,14 @@ def suspects(
     homes: Callable[[Chain], Home] = Home,
 ) -> list[tuple[Chain, Floats]]:
     """States that seem to lie in other modes, the likeliest first, each with the chain it is far from."""
-    scouts = chains[:_SCOUTS]
+    climbing = climbs(setting.target, setting.plan)
+    # A second quencher's Python would cost a small, short run more than its thread saves.
+    scouts = chains[
+        : _SCOUTS if climbing or len(chains) > _CHAINS_EACH or chains[0].state.size > _SMALL else 1
+    ]
     paying = effort * min(max(len(chains), _SCOUTS) / len(scouts), _CHAINS_EACH)
     spent = min(chain.state.evaluations for chain in chains)
-    if climbs(setting.target, setting.plan):
+    if climbing:
         gradients = int(paying * (_GRADIENTS_OF_DRAWS + _SHARE_OF_WARM_UP * spent))
         each = setting.each(lambda chain: other_summits(chain, gradients, effort), scouts, "scouting", brief)
         ranked = [
@@ -65,7 +70,8 @@ def suspects(
         return []
 
     def search(chain: Chain) -> list[Floats]:
-        return outside(homes(chain), quenched(chain, count))
+        home = homes(chain)
+        return outside(home, quenched(chain, count, home.reach()))
 
     ends = setting.each(search, scouts, "scouting", brief)
     ranks = [(rank, k) for k, found in enumerate(ends) for rank in range(len(found))]
@@ -84,8 +90,7 @@ def scout(setting: Setting, chains: list[Chain], brief: bool) -> tuple[Finding, 
             continue
         home, state = suspect
         spare, trials = _spare_chain(setting, home), trials + 1
-        spare.move_to(state)
-        finding = _try(setting, chains, home, spare)
+        finding = _try(setting, chains, homes(home), spare, state)
         if finding is Finding.SEPARATE_MODES:
             return finding, [spare]
         if finding is Finding.BETTER_PLACE:
@@ -97,14 +102,16 @@ def scout(setting: Setting, chains: list[Chain], brief: bool) -> tuple[Finding, 
 
 
 def negligible(setting: Setting, chains: list[Chain]) -> tuple[Chain, list[Chain]]:
-    """The chain with most mass around it, and those with next to none. Discrete elements count by height."""
+    """The chain with most mass around it, and those with next to none."""
 
     def weigh(chain: Chain) -> tuple[float, float]:
         window = chain.observe(60, 1 if chain.state.has_gradient else 5)
         volume = (
             chain.geometry.log_volume if chain.plan.explorer else np.log(spread(window.deviations())).sum()
         )
-        return window.log_densities.mean() + max(volume, -1e300), window.log_densities.std()
+        # Were the discrete elements independent, this would be about their entropy.
+        entropy = np.log1p(math.tau * math.e * window.positions[:, chain.state.dim :].var(axis=0)).sum() / 2
+        return window.log_densities.mean() + max(volume, -1e300) + entropy, window.log_densities.std()
 
     masses, noises = np.array(setting.each(weigh, chains, "weighing modes")).T
     best = int(masses.argmax())
@@ -122,11 +129,17 @@ def _spare_chain(setting: Setting, home: Chain) -> Chain:
     return spare
 
 
-def _try(setting: Setting, chains: list[Chain], home: Chain, spare: Chain) -> Finding:
+def _try(setting: Setting, chains: list[Chain], region: Home, spare: Chain, state: Floats) -> Finding:
+    home = region.chain
+    spare.move_to(state)
     try:
         setting.warm_up([spare], Care())
     except Drifting:  # from so wild a start, that proves nothing
         return Finding.NOTHING
+    # The wild steps that a walk tries in warm-up can cross a gap that its tuned ones never would.
+    walked = not (climbs(setting.target, setting.plan) or spare.learns_centring)
+    if walked and region.remoteness(spare.position[None])[0] <= 1:
+        spare.move_to(state)
     _, lost = negligible(setting, [home, spare])
     if spare in lost:
         return Finding.NOTHING
@@ -144,8 +157,15 @@ def _try(setting: Setting, chains: list[Chain], home: Chain, spare: Chain) -> Fi
         verdict = Verdict(trace)
         if verdict.rhat.value < _AGREEING_RHAT:
             break
-        if verdict.shows_separate_modes():
+        # A discrete value that one chain never leaves, and the other never takes, is a mode of its own.
+        draws = verdict.worst_draws
+        pinned = setting.target.discrete and draws is not None and _pinned_apart(draws)
+        if pinned or verdict.shows_separate_modes():
             return Finding.SEPARATE_MODES
         if 4 * length > (setting.options.draws or math.inf):  # the next would outlast the run
             break
     return Finding.SAME_MODE
+
+
+def _pinned_apart(draws: Floats) -> bool:
+    return bool(np.ptp(draws, axis=1).min() == 0 and not np.isin(draws[0], draws[1]).any())

@@ -1,11 +1,9 @@
 """What every part of a run is given."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, islice
 from typing import TypeVar
-
-import numpy as np
 
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
@@ -49,9 +47,6 @@ class Setting:
         self, task: Callable[[Item], Result], items: Iterable[Item], doing: str, brief: bool = False
     ) -> list[Result]:
         """Maps a task of warm-up over the team's threads, unless it is too `brief` to be worth one."""
-        if brief:
-            with np.errstate(all="ignore"):
-                return [task(item) for item in items]
         results: dict[int, Result] = {}
 
         def work(numbered: tuple[int, Item]) -> None:
@@ -59,5 +54,20 @@ class Setting:
             if self.team.stop[0]:
                 raise Stopped
 
-        self.team.run(work, enumerate(items), lambda: self.report(Progress("warmup", None, doing)))
+        self.team.run(work, enumerate(items), self._ticker(doing), brief=brief)
         return [results[k] for k in range(len(results))]
+
+    def collect(self, steps: Iterator[Result], doing: str, brief: bool) -> list[Result]:
+        """Takes the steps of one task of warm-up, each of which may be `brief`."""
+        results: list[Result] = []
+
+        def take(_: object) -> bool:
+            taken = list(islice(steps, 1))
+            results.extend(taken)
+            return bool(taken)
+
+        self.team.run(take, [steps], self._ticker(doing), brief=brief)
+        return results
+
+    def _ticker(self, doing: str) -> Callable[[], None]:
+        return lambda: self.report(Progress("warmup", None, doing))

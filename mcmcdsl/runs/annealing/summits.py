@@ -59,8 +59,12 @@ def modes_to_jump_between(chain: Chain, starts: list[Floats], gradients: int) ->
     for summit in _refined(chain, found.summits[: found.count]) if found.count > 1 else ():
         if summit.remaining < _REACHED and all(_are_distinct(summit, each) for each in reached):
             reached.append(summit)
-    floor = max((summit.log_mass for summit in reached), default=0) - 2 * NEGLIGIBLE
-    return [summit for summit in reached if summit.log_mass > floor]
+    return with_mass(reached)
+
+
+def with_mass(summits: list[Summit]) -> list[Summit]:
+    floor = max((summit.log_mass for summit in summits), default=0) - 2 * NEGLIGIBLE
+    return [summit for summit in summits if summit.log_mass > floor]
 
 
 def _search(chain: Chain, starts: list[Floats], gradients: int, room: int) -> Scout:

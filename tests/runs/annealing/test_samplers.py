@@ -4,7 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from annealed import KNOWN
+from annealed import KNOWN, Known
+from scipy import integrate, stats
 
 import mcmcdsl
 from mcmcdsl.report.result import run_json
@@ -94,6 +95,18 @@ def test_an_interrupt_ends_the_run(sampler):
     with pytest.warns(mcmcdsl.ConvergenceWarning, match="interrupted"):
         fit = model.sample(sampler=sampler, draws=20_000, thin=10**6, seed=1, progress=interrupt)
     assert fit.run.interrupted
+
+
+def test_the_first_particles_are_weighed_exactly():
+    """One stage is enough here, so log Z rests on the picks and on the count of forbidden draws."""
+    text = "prior x ~ Normal(0, 3)\nloglik -(x - 1)^2 / 0.5 if x > 0 else -inf\nexpect f = x"
+    z, moment = (
+        integrate.quad(lambda x, k=k: x**k * stats.norm.pdf(x, 0, 3) * np.exp(-((x - 1) ** 2) / 0.5), 0, 9)[0]
+        for k in (0, 1)
+    )
+    fit = mcmcdsl.compile(text).sample(sampler="smc", draws=20_000, seed=1)
+    assert_right(fit, Known(text, np.log(z), moment / z))
+    assert fit.log_z.error < 0.005
 
 
 @both

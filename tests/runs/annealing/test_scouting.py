@@ -1,5 +1,7 @@
 """When `auto` changes to pt. Means are compared within 5 errors: a false alarm in a million each."""
 
+import warnings
+
 import numpy as np
 import pytest
 from annealed import KNOWN
@@ -9,13 +11,30 @@ from mcmcdsl.resources import models_folder
 
 
 @pytest.mark.parametrize("chains", [1, 4])
-@pytest.mark.parametrize("name", ["double_well", "ising", "periodic", "needle"])
+@pytest.mark.parametrize("name", ["double_well", "ising", "periodic", "needle", "mixed_widths"])
 def test_separate_modes_are_weighed(name, chains):
     model = mcmcdsl.compile(KNOWN[name].text)
     for seed in range(3):
         run = model.sample(seed=seed, chains=chains).run
         assert run.sampler == "pt" and run.converged
         assert abs(run.diagnostics["f"].mean[0] - KNOWN[name].mean) < 5 * run.diagnostics["f"].mcse[0]
+
+
+@pytest.mark.parametrize("name", ["two_boxes", "inflated", "whole_numbers"])
+def test_modes_across_a_gap_are_weighed(name):
+    """Scouts miss `two_boxes` in about one run of a hundred."""
+    model = mcmcdsl.compile(KNOWN[name].text)
+    runs = [run for seed in range(4) if (run := model.sample(seed=seed).run).sampler == "pt"]
+    assert len(runs) >= 3
+    for run in runs:
+        assert abs(run.diagnostics["f"].mean[0] - KNOWN[name].mean) < 5 * run.diagnostics["f"].mcse[0]
+
+
+def test_a_large_model_is_scouted():
+    text = "param x\nparam y: [25000]\nenergy U = 25 * (x^2 - 1)^2 + 30 * x + sum(y^2) / 2\ninit x = 1"
+    with warnings.catch_warnings(action="ignore", category=mcmcdsl.ConvergenceWarning):
+        fit = mcmcdsl.compile(text).sample(seed=1, chains=2, draws=20, keep="x")
+    assert fit["x"].max() < 0
 
 
 @pytest.mark.parametrize("step", ["0", "0.1 * floor(x)"])
