@@ -121,6 +121,7 @@ class Move:
     # gives log Q(b | a) at a site, and `moved NAME` lists the site's positions in `Workspace.moved`.
     kind: Literal["proposal", "walk", "gibbs"] = "proposal"
     name: str = ""
+    whole: bool = False  # whether it is a default move on whole numbers
 
 
 @dataclass(frozen=True)

@@ -123,7 +123,9 @@ class NativeTarget:
             )
             if len(positions) and (count or (proposals and outline.local)):
                 kind: Literal["walk", "gibbs"] = "gibbs" if count and count[0] <= _MOST_WEIGHED else "walk"
-                moves.append(Scheduled(kind, outline, len(positions), positions.astype(np.float64)))
+                moves.append(
+                    Scheduled(kind, outline, len(positions), positions.astype(np.float64), bool(count))
+                )
         return moves
 
     @cached_property

@@ -19,6 +19,7 @@ from mcmcdsl.target import Floats, Move, MoveOutline
 
 _RUN = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 _ANNEALED = ("density", "gradient", "own_density", "own_gradient", "proposal", "walk", "gibbs")
+_MARKED = 1 << 16  # floats of a scratch array that start as NaN; the rest takes no memory until it is used
 _LINE = 8  # floats in a cache line
 
 
@@ -46,11 +47,13 @@ class BoundRoutine:
         self._table = loaded.shared_addresses.copy()
         # Whole cache lines, so that no two chains write to one.
         lengths = {key: (length // _LINE + 1) * _LINE for key, length in loaded.host.scratch.items()}
-        self._arena = np.full(sum(lengths.values()) + _LINE, np.nan)
+        self._arena = np.zeros(sum(lengths.values()) + _LINE)
         self.own: dict[str, Any] = {}
         address = -(-address_of(self._arena) // (8 * _LINE)) * 8 * _LINE
         for slot, key in enumerate(loaded.unit.run_arrays):
             if key in lengths:
+                start = (address - address_of(self._arena)) // 8
+                self._arena[start : start + min(lengths[key], _MARKED)] = np.nan
                 self._table[slot], address = address, address + 8 * lengths[key]
             elif not self._table[slot]:
                 self.own[key] = own_arrays(key)
@@ -73,6 +76,7 @@ class Scheduled:
     outline: MoveOutline
     sites: int
     positions: Floats | None = None  # within the parameter, for a default move
+    whole: bool = False  # whether that parameter is discrete
 
 
 class ChainWorkspace:
@@ -120,5 +124,6 @@ class ChainWorkspace:
             needs_gradient=outline.needs_gradient,
             steps=steps,
             kind=move.kind,
+            whole=move.whole,
             name=outline.name,
         )

@@ -7,9 +7,11 @@ import numpy as np
 from mcmcdsl.kernels.state import DENSITY, OWN_VALUES, Callee, State, accepts, apply, callee
 from mcmcdsl.kernels.step_size import LARGEST_STEP, tune_site
 from mcmcdsl.native.layout import FloatPointer, Struct, call
+from mcmcdsl.native.random import uniform
 from mcmcdsl.target import CompiledTarget, Move, Workspace
 
 _NOTHING, _DENSITY, _GRADIENT = 0, 1, 2
+_LEAPING = 1 / 8  # the share of a tuned integer walk's steps
 
 
 class OwnState(Struct):
@@ -40,6 +42,7 @@ class Sweep(Struct):
     local: bool
     gibbs: bool
     tunable: bool
+    whole: bool
     steps: FloatPointer
     crossings: FloatPointer
 
@@ -77,6 +80,7 @@ def _new_sweep(own: OwnState, workspace: Workspace, move: Move) -> Sweep:
         local=move.local,
         gibbs=move.kind == "gibbs",
         tunable=move.steps is not None,
+        whole=move.whole,
         steps=steps,
         crossings=np.zeros_like(steps),
     )
@@ -114,10 +118,11 @@ def _try_each(sweep: Sweep) -> tuple[int, bool]:
     x, y, moved, stop = own.current, own.candidate, own.moved, state.stop
     propose, environment = sweep.propose.function, sweep.propose.environment
     complete = not (sweep.needs or sweep.log_ratio.function)
-    tuning = state.tuning and sweep.tunable
+    tuning, may_leap = state.tuning and sweep.tunable, sweep.whole and sweep.tunable
     taken, level, log_density = 0, complete, 0.0
     for site in range(sweep.sites):
-        log_ratio = call(propose, environment, x, y, site)
+        leaps = may_leap and sweep.crossings[site] != 0 and uniform(state.generator) < _LEAPING
+        log_ratio = _leap(sweep, site) if leaps else call(propose, environment, x, y, site)
         if not complete and log_ratio > -math.inf:
             log_ratio, log_density = _complete_ratio(sweep, site, log_ratio)
         accepted = accepts(state, log_ratio)
@@ -131,11 +136,20 @@ def _try_each(sweep: Sweep) -> tuple[int, bool]:
             own.log_density = log_density
             if sweep.needs == _GRADIENT:
                 _copy(y[own.size :], x[own.size :], own.size)
-        if tuning:
+        if tuning and not leaps:
             tune_site(sweep.steps[site:], sweep.crossings[site:], accepted, LARGEST_STEP)
         if stop[0]:
             break
     return taken, level
+
+
+def _leap(sweep: Sweep, site: int) -> float:
+    """Proposes with a step from a heavy tail, as one that is tuned to a spike could never leave it."""
+    own, step = sweep.own, sweep.steps[site]
+    sweep.steps[site] = max(step, 1.0) / uniform(own.state.generator)
+    log_ratio = call(sweep.propose.function, sweep.propose.environment, own.current, own.candidate, site)
+    sweep.steps[site] = step
+    return log_ratio
 
 
 def _complete_ratio(sweep: Sweep, site: int, log_ratio: float) -> tuple[float, float]:

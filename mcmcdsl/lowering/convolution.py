@@ -14,7 +14,7 @@ from mcmcdsl.native import convolution, fourier
 from mcmcdsl.native.filters import EDGES
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import ONE, ZERO, Read, Select, Sum
-from mcmcdsl.symbolic.statements import Call, Primitive
+from mcmcdsl.symbolic.statements import Call, Define, Primitive, Statement, nested
 from mcmcdsl.symbolic.trees import facts
 
 _TransformLength = f.function("transform_length", convolution.transform_length)
@@ -82,9 +82,17 @@ def _adjoint(call: Call, bar: Callable[[Read], Read]) -> list[Call]:
     ]
 
 
+def _formula(call: Call) -> list[Statement]:
+    image, kernel, result = *call.inputs[:2], call.outputs[0]
+    if any(facts(each).indices for each in (image, kernel, result)):
+        return [call]
+    value = _written_out(Value.of(image.array), Value.of(kernel.array), EDGES[int(call.sizes[5])])
+    return nested(value.loops, Define(result.array.at(*value.indices), value.expr))
+
+
 _FACTORS = Primitive(fourier.tabulate_factors, blas=False)
 _RECIPE = Primitive(convolution.kernel_recipe, blas=False)
-_CONVOLVE = Primitive(convolution.convolve, _adjoint, blas=False)
+_CONVOLVE = Primitive(convolution.convolve, _adjoint, blas=False, formula=_formula)
 
 
 def _written_out(x: Value, kernel: Value, rule: str) -> Value:

@@ -47,7 +47,7 @@ def pairs(
 ) -> None:
     """Lists each close pair once: the later rows, and from `out[room + 1]` the earlier."""
     out[0], count = -1, 0
-    _lay_out(n, d, geometry, grid, index)
+    _lay_out(n, d, x, geometry, grid, index)
     for i in range(n):
         if not index[_SPAN] or count + i + LANES > room or not _is_finite(d, x[i * d :]):
             return
@@ -97,7 +97,7 @@ def _take_out(
     if site and site == index[_LAST_SITE] + 1 and index[_ALLOCATED] < n:
         first = last = int(index[_LAST_ROW])
     else:
-        _lay_out(n, d, geometry, grid, index)
+        _lay_out(n, d, x, geometry, grid, index)
         first, last = 0, n - 1
     index[_LAST_SITE], index[_LAST_ROW] = site, i
     for j in range(first, last + 1):
@@ -110,7 +110,9 @@ def _take_out(
     index[used] = int(index[used]) ^ 1 << place % LANES
 
 
-def _lay_out(n: int, d: int, geometry: FloatPointer, grid: FloatPointer, index: IntPointer) -> None:
+def _lay_out(
+    n: int, d: int, x: FloatPointer, geometry: FloatPointer, grid: FloatPointer, index: IntPointer
+) -> None:
     """An empty grid, of cells twice as wide as the reach if a bucket would still hold most cells."""
     reach = geometry[0] * (1 + 1e-6)  # so that rounding never drops a pair that the model counts
     for axis in range(d):
@@ -118,15 +120,26 @@ def _lay_out(n: int, d: int, geometry: FloatPointer, grid: FloatPointer, index: 
     index[_SPAN] = index[_ALLOCATED] = 0
     if n < FEWEST or not 0 < reach < 1e100:
         return
-    grid[_REACH], folded = reach, reach * (2 * math.floor((n / 2) ** (1 / d)) + 0.5)
+    grid[_REACH] = reach
     for axis in range(d):
-        grid[_PERIOD + axis] = abs(geometry[1 + axis]) if geometry[1 + axis] else folded
+        period = abs(geometry[1 + axis])
+        grid[_PERIOD + axis] = period if period else _extent(n, d, x[axis:]) + 4.5 * reach
     crowded = _divide(n, d, 2, grid, index) < n / 5
+    for axis in range(d):
+        if not geometry[1 + axis]:  # folding keeps its cells narrow, however far a particle strays
+            grid[_PERIOD + axis] = (2 * index[_CELLS + axis] + 0.5) * reach
     span = 2 + (crowded & (_divide(n, d, 3, grid, index) > 0))
     cells = _divide(n, d, span, grid, index)
     index[_SPAN], index[_ALLOCATED] = span if cells else 0, cells
     for k in range(2 * cells):
         index[_LINKS + k] = 0
+
+
+def _extent(n: int, d: int, coordinates: FloatPointer) -> float:
+    low, high = math.inf, -math.inf
+    for i in range(n):
+        low, high = min(low, coordinates[i * d]), max(high, coordinates[i * d])
+    return high - low if high - low >= 0 else 0.0
 
 
 def _divide(n: int, d: int, span: int, grid: FloatPointer, index: IntPointer) -> int:

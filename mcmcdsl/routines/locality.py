@@ -25,6 +25,7 @@ from mcmcdsl.symbolic.statements import (
     Loop,
     Statement,
     When,
+    expand,
     keep,
     leaves,
     ranges_of,
@@ -49,6 +50,8 @@ class Neighbourhood:
 
 def neighbourhood(density: Procedure, keys: Sequence[Key]) -> Neighbourhood:
     density = replace(density, body=keep(density.body, lambda leaf: isinstance(leaf, Define | Call)))
+    if all(key.array.integer for key in keys):  # continuous elements do better to move together
+        density = replace(density, body=expand(density.body, _written_out))
     density = skip_zeros(sum_clashes(stabilise(unroll(inline_all(density)))))
     moved = {key.array for key in keys}
     derived: set[Array] = set()
@@ -72,6 +75,10 @@ def neighbourhood(density: Procedure, keys: Sequence[Key]) -> Neighbourhood:
     found.body = list(prune(replace(density, result=found.value)).body)
     found.local &= not any(isinstance(each, Loop | Call) for each in found.body)
     return found
+
+
+def _written_out(leaf: Statement) -> list[Statement]:
+    return leaf.primitive.formula(leaf) if isinstance(leaf, Call) and leaf.primitive.formula else [leaf]
 
 
 def _pieces(expr: Expr, frames: Frames, moved: set[Array]) -> Iterator[tuple[Frames, Expr]]:

@@ -139,6 +139,7 @@ class Primitive:
     routine: Callable[..., None]
     adjoint: Callable[["Call", Callable[[Read], Read]], list["Call"]] | None = None
     blas: bool = True  # whether it takes that last argument
+    formula: Callable[["Call"], list[Statement]] | None = None  # the same, element by element
 
 
 @dataclass(frozen=True, eq=False)

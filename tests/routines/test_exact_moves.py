@@ -17,7 +17,15 @@ from mcmcdsl.finite import moves
 pytestmark = pytest.mark.filterwarnings("ignore::mcmcdsl.ConvergenceWarning")
 
 MODELS = sections(Path(__file__).with_name("finite_models.txt"))
-QUICK = ("edge list", "side 2", "with the diagonal", "with all", "integer walks", "joint proposal for")
+QUICK = (
+    "running sums,",
+    "edge list",
+    "side 2",
+    "with the diagonal",
+    "with all",
+    "integer walks",
+    "joint proposal for",
+)
 FALSE_ALARM = 1e-6  # for each model
 
 

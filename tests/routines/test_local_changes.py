@@ -31,8 +31,9 @@ MODELS = {
     f"energy U = sum(u(norm(x[i] - x[j]), size[i] + size[j]) {PAIRS})" + SHAKE,
     "a cut-off as a filter": "const N = 150\nparam x: [N, 2]\n"
     "energy U = sum(x[j, 1] for i in 1..N for j in 1..N if i < j and norm(x[i] - x[j]) < 1)" + SHAKE,
-    "sums inside functions": "const N = 9\nparam x: [N]\nlet X = [[sin(i * k) for k in 1..N] for i in 1..20]\n"
-    "energy U = sum(cos(X @ x)) + mean(x)^2 * sin(sum(x[i] * x[i % N + 1] for i in 1..N)) + x @ X[1..N] @ x",
+    "sums inside functions": "const N = 9\nparam x: [N]\n"
+    "let X = [[sin(i * k) for k in 1..N] for i in 1..20]\n"
+    "energy U = sum(cos(X @ x)) + mean(x) * sin(sum(x[i] * x[i % N + 1] for i in 1..N)) + x @ X[1..N] @ x",
     "an adjacency matrix": "data A: [N, N]\nparam x: [N]\nenergy U = dot(x, A @ x)"
     " + sum(A[j, i] * cos(x[i] - 2 * x[j]) for i in 1..N for j in 1..i-1)"
     " + sum(log(1 + x[i]^2 + x[j]^4) for i in 1..N for j in 1..N if A[i, j] > 1)",

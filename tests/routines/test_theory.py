@@ -103,3 +103,9 @@ def test_a_fluid_goes_on_from_a_run_that_kept_no_positions(tmp_path):
     assert list(first.run.draws) == ["U"]
     x = model.sample(init=tmp_path / "run.nc", warmup=0, draws=1, **still)["x"].reshape(2, -1)
     assert 0.1 < (x == first.run.last).mean() < 0.9  # the atoms whose one move was rejected
+
+
+def test_an_integer_walk_leaves_a_spike():
+    model = mcmcdsl.compile("prior d ~ ZeroInflated(0.3, Poisson(20))\nexpect zero = d == 0")
+    row = model.sample(sampler="mh", ess=400).summary().loc["zero"]
+    assert abs(row["mean"] - 0.3) < 5 * row["mcse"] < 0.2
