@@ -64,7 +64,8 @@ def nonzero_lines(matrix: Floats, height: int, width: int, axis: int) -> tuple[F
     """By rows, or by columns: where each line starts, and each entry's place in it and value. All from 1."""
     lines = np.moveaxis(matrix[: height * width].reshape(height, width), axis, 0)
     line, place = np.nonzero(lines)
-    return 1.0 + np.searchsorted(line, np.arange(len(lines) + 1)), 1.0 + place, lines[line, place]
+    starts = np.searchsorted(line, np.arange(len(lines) + 1))
+    return starts.astype(np.float64) + 1, place.astype(np.float64) + 1, lines[line, place]
 
 
 def distinct_rows(table: Floats, width: int, rows: int, keys: int) -> tuple[Floats, Floats]:

@@ -1,6 +1,7 @@
 """What all moves share: writing a candidate into the proposed state, and the change that it makes."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 
 import sympy
 from sympy import Expr
@@ -21,7 +22,6 @@ from mcmcdsl.symbolic.statements import (
     Statement,
     Stop,
     When,
-    arrays_read,
     map_expressions,
     with_own_arrays,
 )
@@ -59,26 +59,31 @@ def write_candidate(parameter: Parameter, indices: Sequence[Expr], drawn: Expr) 
     return [*written, When([Stop(-INF)], f.Not(inside))]
 
 
+def in_state(state: Array, expr: Expr) -> Expr:
+    """With its reads of either state made in this one."""
+    arrays = [each for each in by_age(facts(expr).arrays) if each.view and each.view[0] in (FIRST, SECOND)]
+    return substitute(expr, {each: _window(state, each) for each in arrays})
+
+
+@lru_cache(maxsize=1 << 12)
+def _window(state: Array, like: Array) -> Array:
+    assert like.view
+    return like if like.view[0] is state else state.window(like.label, like.shape, like.view[1], like.integer)
+
+
 def with_change_in_density(proposing: Procedure, density: Density, moved: Sequence[Key]) -> Procedure | None:
     """From the state in `a` to that in `b`, or None if it takes as much work as the whole density."""
     near = neighbourhood(density(SECOND), moved)
     if not near.local:
         return None
     before, renamed = with_own_arrays(near.body)
-    totals = list(near.totals.values())
-    arrays = facts(near.value).arrays.union(
-        arrays_read(before), *(facts(each.whole).arrays for each in totals)
-    )
-    windows = {
-        each: FIRST.window(each.label, each.shape, each.view[1], each.integer)
-        for each in by_age(arrays)
-        if each.view and each.view[0] is SECOND
-    }
-
-    def earlier(expr: Expr) -> Expr:
-        return substitute(expr, windows)
-
+    earlier = partial(in_state, FIRST)
     # The present state is allowed, so what can only forbid a state is 0 there.
     old = sum((term for term in sympy.Add.make_args(near.value) if not only_forbids(term)), ZERO)
-    body = [*upkeep(totals, earlier), *proposing.body, *near.body, *map_expressions(before, earlier)]
+    body = [
+        *upkeep(list(near.totals.values()), earlier),
+        *proposing.body,
+        *near.body,
+        *map_expressions(before, earlier),
+    ]
     return Procedure(body, near.value - earlier(renamed(old)), near.setup)

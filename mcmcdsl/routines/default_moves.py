@@ -1,10 +1,13 @@
 """The moves of elements that no proposal moves: Gibbs draws, and tuned walks."""
 
+from functools import partial
+
 from sympy import Expr
 
 from mcmcdsl.routines.candidates import (
     MOVED_COUNT,
     Density,
+    in_state,
     listing_one,
     with_change_in_density,
     write_candidate,
@@ -107,7 +110,9 @@ class DefaultMove:
             choosing, choice = _choose(weights, noise)
             body, drawn = [*body, *choosing], value(choice)
         body += [Define(self.key.at(), drawn), *listing_one(parameter.own_offset + self.key.position)]
-        return Procedure([*upkeep(list(near.totals.values()), lambda same: same), *body], setup=near.setup)
+        return Procedure(
+            [*upkeep(list(near.totals.values()), partial(in_state, SECOND)), *body], setup=near.setup
+        )
 
     def walk(self) -> tuple[Procedure, bool]:
         """The routine, and whether it is local."""

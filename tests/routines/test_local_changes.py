@@ -103,6 +103,24 @@ def test_cell_lists_count_the_pairs_that_a_tree_counts(crowded):
     assert -model.log_density({"x": x}) == len(cKDTree(x, boxsize=20).query_pairs(2))
 
 
+@pytest.mark.parametrize("last", [2, 6.5])  # with the longer, the close pairs are too many to list
+def test_a_histogram_of_distances_by_cell_lists(last):
+    model = mcmcdsl.compile(
+        f"""
+        const N = 900
+        param x: periodic(0, 20)[N, 2]
+        def r(i, j) = norm(wrap(x[i] - x[j], 20))
+        expect once = histogram(r(i, j) {PAIRS}, [0, 1, {last}])
+        expect odd = histogram(r(i, j) for i in 1..N for j in 1..N if i % 2, [0, 1, {last}])
+        """
+    )
+    assert "cell lists" in " ".join(model.compiled.supplier.unit("own_record").notes)
+    x = np.random.default_rng(0).uniform(0, 20, (900, 2))
+    gaps, found = np.linalg.norm((x - x[:, None] + 10) % 20 - 10, axis=2), model.evaluate(x.ravel())
+    assert_allclose(found["once"], np.histogram(gaps[np.tril_indices(900, -1)], [0, 1, last])[0])
+    assert_allclose(found["odd"], np.histogram(gaps[::2], [0, 1, last])[0])
+
+
 def test_histograms_agree_with_numpy():
     text = """
     data y: [N]
