@@ -12,7 +12,7 @@ from mcmcdsl.lowering import indexing, supports
 from mcmcdsl.lowering.builder import element
 from mcmcdsl.lowering.distributions import Distribution, distribution, event_rank
 from mcmcdsl.lowering.expressions import Expressions
-from mcmcdsl.lowering.joint import Joint
+from mcmcdsl.lowering.joint import Dirichlet, Joint
 from mcmcdsl.lowering.mv_normal import MvNormal
 from mcmcdsl.lowering.pieces import flattened
 from mcmcdsl.lowering.types import describe_values, read_domain
@@ -24,7 +24,7 @@ from mcmcdsl.symbolic.laws import Law
 from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Read, Sum
 from mcmcdsl.symbolic.program import Declare, Parameter, Prior, Recorded
 from mcmcdsl.symbolic.statements import Define, Term
-from mcmcdsl.symbolic.trees import facts, unmarked, varies
+from mcmcdsl.symbolic.trees import facts, substitute, unmarked, varies
 
 
 def elements(context: Expressions, array: Array, target: s.Node) -> Value:
@@ -177,6 +177,9 @@ class Priors:
             return
         if law.support.rank:
             supports.demand_whole_rows(parameter, given, row)
+            if isinstance(law, Dirichlet) and parameter.fully_covered and not dependent:
+                own = dict(zip(row.expr.indices, parameter.indices, strict=True))
+                parameter.concentration = substitute(law.alpha(row.expr.indices[-1]), own)
         elif dependent and parameter.domain != Interval():
             raise supports.unnormalised(parameter, span)
         with context.inside(row.loops):

@@ -11,15 +11,17 @@ from sympy import Expr
 
 from mcmcdsl.routines.readings import OwnReading, Reading, Spot, log_mass, uniform_draw
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.domains import Interval, Periodic, Tied, ValueSet
+from mcmcdsl.symbolic.domains import Interval, Periodic, Simplex, Tied, UnitVector, ValueSet
 from mcmcdsl.symbolic.laws import Law, Truncated
-from mcmcdsl.symbolic.laws.noise import EXPONENTIAL
+from mcmcdsl.symbolic.laws.noise import EXPONENTIAL, LOG_GAMMA
 from mcmcdsl.symbolic.laws.real import Logistic, Normal
-from mcmcdsl.symbolic.nodes import HALF, NAN, ZERO, ArgLargest, Select
+from mcmcdsl.symbolic.nodes import HALF, NAN, ONE, ZERO, ArgLargest, Select, Sum
 from mcmcdsl.symbolic.procedure import BROAD, SECOND, TEMPERATURE, Procedure
 from mcmcdsl.symbolic.program import Program
+from mcmcdsl.symbolic.special import LGamma
 from mcmcdsl.symbolic.statements import Define, Statement, Term, expand, keep, leaves
 from mcmcdsl.symbolic.terms import total, without_terms
+from mcmcdsl.symbolic.trees import substitute
 
 # The roles of terms that both ends of the path have.
 _SHARED_PRIOR, _SHARED_JACOBIAN = "prior of the reference", "jacobian of the reference"
@@ -28,6 +30,28 @@ _SHARED = (_SHARED_PRIOR, _SHARED_JACOBIAN, "domain")
 
 def _is_bounded(spot: Spot) -> Expr:
     return f.is_finite(spot.domain.upper - spot.domain.lower)
+
+
+def _shares(spot: Spot, k: Expr) -> tuple[Expr, Expr] | None:
+    """Under a Dirichlet or flat prior, piece k of a simplex takes a share Beta(a, b) of the stick's rest.
+
+    Any other prior may crowd the edges as a uniform reference never would, and so gets a fitted one.
+    """
+    parameter, left = spot.parameter, spot.parameter.array.shape[-1] - k
+    if parameter.concentration is None:
+        return (ONE, left) if isinstance(spot.domain, Simplex) and not parameter.has_prior else None
+
+    def alpha(at: Expr) -> Expr:
+        return substitute(
+            parameter.concentration, dict(zip(parameter.indices, (*spot.indices, at), strict=True))
+        )
+
+    return alpha(k), Sum.over(left, lambda j: alpha(k + j))
+
+
+def _even_odds(spot: Spot, k: Expr) -> Expr:
+    """What a simplex takes off its coordinate k, to give the log odds of that share."""
+    return f.Log(spot.parameter.array.shape[-1] - k)
 
 
 def _shared(term: Term) -> Term:
@@ -39,6 +63,8 @@ class _Broad(Reading):
     def broad(self, spot: Spot, *rest: Expr) -> Law:
         size = self.program.free_size
         location, scale = (self.free(spot, BROAD, shift)(*rest) for shift in (ZERO, size))
+        if isinstance(spot.domain, UnitVector):  # uniform in direction, and of about the target's length
+            return Normal(ZERO, f.Sqrt(1 + spot.domain.extra_freedom / spot.parameter.array.shape[-1]))
         if not spot.domain.discrete:
             return Normal(location, scale)
         return Truncated(
@@ -74,7 +100,12 @@ class Annealed(_Broad):
 
     def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
         def term(k: Expr) -> list[Statement]:
-            return [Term(self.broad(spot, k).log_formula(self.free(spot)(k)), spot.site("reference"))]
+            q = self.free(spot)(k)
+            if shares := _shares(spot, k):
+                (a, b), odds = shares, q - _even_odds(spot, k)
+                scale = LGamma(a + b) - LGamma(a) - LGamma(b)
+                return [Term(scale + a * odds - (a + b) * f.Softplus(odds), spot.site("reference"))]
+            return [Term(self.broad(spot, k).log_formula(q), spot.site("reference"))]
 
         # Moves on the own scale leave a tied parameter as it is, so its reference is a constant to them.
         return [
@@ -153,6 +184,11 @@ class ReferenceDrawing(_Broad):
         )
 
     def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
+        def drawn(k: Expr) -> Expr:
+            if shares := _shares(spot, k):
+                return LOG_GAMMA.fresh(shares[0]) - LOG_GAMMA.fresh(shares[1]) + _even_odds(spot, k)
+            return self.broad(spot, k).draw()
+
         written = self.free(spot, SECOND)
-        drawing = self.each_coordinate(spot, lambda k: [Define(written(k), self.broad(spot, k).draw())])
+        drawing = self.each_coordinate(spot, lambda k: [Define(written(k), drawn(k))])
         return [*drawing, *self.constrained(spot, domain, spot.row(spot.parameter.array), written)]

@@ -73,6 +73,7 @@ class Parameter:
     covered: Array | None = None
     placed: Array | None = None
     coordinate_scale: Expr | None = None  # the prior sd of every coordinate of a tied domain
+    concentration: Expr | None = None  # at `indices`, of a Dirichlet prior that depends on no parameter
     start: Array | None = None  # what `init` sets; NaN elsewhere
     own_offset: Expr = sympy.S.Zero
     free_offset: Expr = sympy.S.Zero

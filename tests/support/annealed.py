@@ -87,9 +87,9 @@ KNOWN = {
         "prior s ~ Normal(0, 1)\nprior x ~ Uniform(0, s)\nexpect f = s", math.log(0.5), math.sqrt(2 / math.pi)
     ),
     "simplex": Known(
-        "prior p: simplex[3] ~ Dirichlet([1, 1, 1])\nlikelihood 1 ~ Categorical(p)\nexpect f = p[1]",
-        math.log(1 / 3),
-        0.5,
+        "prior p: simplex[3] ~ Dirichlet([0.1, 0.3, 0.6])\nlikelihood 1 ~ Categorical(p)\nexpect f = p[1]",
+        math.log(0.1),
+        0.55,
     ),
     "ordered": Known("prior x: ordered[2] ~ Normal(0, 1)\nexpect f = x[2]", 0, 1 / math.sqrt(math.pi)),
     "flat_positive": Known("param s: positive\nenergy U = s - 2 * log(s)\nexpect f = s", math.log(2), 3),

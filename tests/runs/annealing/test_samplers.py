@@ -97,6 +97,23 @@ def test_an_interrupt_ends_the_run(sampler):
     assert fit.run.interrupted
 
 
+@pytest.mark.parametrize(
+    ("text", "volume"),
+    [
+        ("param p: simplex[4]", 1 / 6),
+        ("param p: simplex[2, 3]", 1 / 4),
+        ("param a: interval(0, 2)\nparam b: interval(a, a + 3)", 6),
+        ("prior p: simplex[4] ~ Dirichlet([0.2, 3, 1, 0.5])", 1),
+        ("let a = [[1, 2, 3], [0.3, 0.2, 5]]\nprior p: simplex[2, 3] ~ Dirichlet(a)", 1),
+        ("prior p: simplex[3, 12] ~ Dirichlet([k / 4 for k in 1..12])", 1),
+    ],
+)
+def test_the_reference_is_the_prior_or_uniform(text, volume):
+    """Then each of these is its own reference, and its log Z has no error."""
+    log_z = mcmcdsl.compile(text).sample(sampler="smc", seed=1).log_z
+    assert log_z.value == pytest.approx(np.log(volume), abs=1e-9) and log_z.error < 1e-9
+
+
 def test_the_first_particles_are_weighed_exactly():
     """One stage is enough here, so log Z rests on the picks and on the count of forbidden draws."""
     text = "prior x ~ Normal(0, 3)\nloglik -(x - 1)^2 / 0.5 if x > 0 else -inf\nexpect f = x"
