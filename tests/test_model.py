@@ -196,3 +196,30 @@ def test_a_path_and_a_text_are_told_apart():
         mcmcdsl.compile("schools.model")
     with pytest.raises(mcmcdsl.ModelError, match="use `compile`"):
         mcmcdsl.load(SCHOOLS)
+
+
+def test_a_recurrence_of_known_length_is_shown_and_predicted():
+    text = """data y: [T] = [0.3, 0.9]
+        prior a ~ Normal(0, 1)
+        let level[1] = a
+        let level[t] = 2 * level[t-1] for t in 2..T
+        likelihood y ~ Normal(level, 1e-9)"""
+    model = mcmcdsl.compile(text)
+    assert "level[t] = 2*level[t - 1]" in model.show()
+    assert "level(" in str(model.expression) and "level" in "".join(model.mathml())
+    drawn = model.predict()["y"]
+    assert_allclose(drawn[..., 1], 2 * drawn[..., 0], atol=1e-7)
+
+
+def test_a_comparison_of_nested_choices_is_shown():
+    text = "param u: [3]\nloglik max(-1, max(log(1 + exp(u[j] if u[j] > 0 else j)) for j in 1..3))"
+    assert "d/d u[n]" in mcmcdsl.compile(text).show()
+
+
+def test_rows_of_tied_parameters_are_drawn_from_their_priors():
+    text = "prior c: ordered[2, 3] ~ Normal(0, 1)\nprior d: sum_to_zero[2, 3] ~ Normal(0, 1)"
+    drawn = mcmcdsl.compile(text).predict()
+    assert_allclose(drawn.mean("c"), [[-0.8463, 0, 0.8463]] * 2, atol=0.06)  # 5 standard errors
+    assert_allclose(drawn["d"].sum(axis=-1), 0, atol=1e-12)
+    with pytest.raises(mcmcdsl.ModelError, match="`c`"):
+        mcmcdsl.compile("param c: ordered[2]\nprior c[k] ~ Normal(k, 1) for k in 1..2").predict()

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy
 from sympy import Expr
+from sympy.core.function import AppliedUndef
 
 from mcmcdsl.display.plain import plain_density
 from mcmcdsl.display.slopes import Slope, derivative
@@ -23,8 +24,11 @@ _EXTREMES = {n.INF: sympy.oo, n.NAN: sympy.nan}
 _REDUCTIONS = {n.Sum: sympy.Sum, n.Product: sympy.Product}
 
 
-class Defined(sympy.Function):  # type: ignore[misc]
-    """An element of a recurrence or a factorisation, as a function of its indexes and then of parameters."""
+class Defined(AppliedUndef):  # type: ignore[misc]
+    """An element of a recurrence or a factorisation, as a function of its indexes and then of parameters.
+
+    Printers would take any other function called `level` or `Sum` for something of their own.
+    """
 
     is_real = True
     rank = 0
@@ -35,6 +39,8 @@ class Defined(sympy.Function):  # type: ignore[misc]
 
 class Choice(sympy.Function):  # type: ignore[misc]
     """Choice(test, a, b), inside a condition, where SymPy would lift a Piecewise out of its Sum."""
+
+    is_commutative = is_real = True
 
     @classmethod
     def eval(cls, condition: Any, a: Expr, b: Expr) -> Expr | None:
@@ -97,7 +103,7 @@ class Formulas:
             name += "'"
         self._taken.add(name)
         if array.varying and self.parameters.get(name) is not array:
-            return type(name, (Defined,), {"rank": len(array.shape)})
+            return type(name, (Defined,), {"rank": len(array.shape), "name": name})
         return sympy.IndexedBase(name, real=True) if array.shape else sympy.Symbol(name, real=True)
 
     def _parameters_behind(self, array: Array) -> list[Array]:

@@ -148,14 +148,10 @@ class Predictive(Feeding):
                 self._drawn(node.distribution, target) if type(given.law.support) is type(domain) else None
             )
         else:
-            shared = not any(
+            shared = parameter.fully_covered and not any(
                 given.batch.indices[-1] in facts(each).indices for each in arguments_of(given.law)
             )
-            drawn = (
-                self._tied_draw(parameter, given.law, given.batch)
-                if shared and parameter.fully_covered
-                else None
-            )
+            drawn = self._tied_draw(parameter, given.law, given.batch) if shared else None
         if drawn:
             at = target.expr.indices
             fresh = substitute(trained.fresh, dict(zip(parameter.indices, at, strict=True)))
@@ -170,11 +166,11 @@ class Predictive(Feeding):
             x = self.stored(batch.holding(law.draw()), span, copy=True)
             if self.changes(size) and not self.forecast.from_prior and not self.is_new_rows(size, span):
                 return x.holding(x.expr - law.mean)
-            return x.holding(x.expr - f.Divide(Sum.over(size, lambda k: x(*leading, k)), size))
+            return x.holding(x.expr - f.Divide(Sum.over(size, lambda k: x(*x.indices[:-1], k)), size))
         if not isinstance(domain, Ordered) or self.changes(size):
             return None
         x = self.stored(batch.holding(Truncated(law, domain.lower, domain.upper).draw()), span, copy=True)
-        below = self.stored(x.holding(Sum.over(size, lambda k: f.Less(x(*leading, k), x.expr))), span)
+        below = self.stored(x.holding(Sum.over(size, lambda k: f.Less(x(*x.indices[:-1], k), x.expr))), span)
         return batch.holding(
             Sum.over(size, lambda k: Select(f.Equal(below(*leading, k), last - 1), x(*leading, k), 0))
         )

@@ -60,6 +60,8 @@ class Training:
             if not parameters.isdisjoint(leaf.written()):
                 return []
             if isinstance(leaf, Define):
+                if leaf.target in self._program.known:  # a size that is written out wherever it is read
+                    return []
                 return [replace(leaf, target=self.value(leaf.target))]
             if isinstance(leaf, Fill):
                 return [replace(leaf, array=self.twin(leaf.array))]
