@@ -29,6 +29,7 @@ from mcmcdsl.target import MoveOutline
 PREPARATION = "prepare"
 # Optimising these takes longer than they run.
 _SELDOM_CALLED = ("draw_prior", "initialise", "locate", "observed")
+_ONCE_A_DRAW = ("record", "hierarchy", "pointwise")
 _SHARED = ("density", "gradient")  # with spare threads
 
 
@@ -110,7 +111,7 @@ class Compiler:
                 self._refuse_black_boxes(procedure)
             divides = name.split()[-1] in _SHARED
             code = listing(procedure, self.program, name == PREPARATION, divides)
-            module = llvm.Module(code, hot) if native else python.Module(code)
+            module = llvm.Module(code, hot, name not in _ONCE_A_DRAW) if native else python.Module(code)
         routines = module.routines if isinstance(module, llvm.Module) else {}
         return Unit(
             compile_ir(module.text, optimise=hot) if native else module.text,

@@ -53,7 +53,8 @@ def literal(value: float) -> str:
 class Module:
     """Defines `setup(environment, ask)` and `run(environment, a, b, site)`."""
 
-    def __init__(self, listing: Listing, vectorised: bool = True) -> None:
+    def __init__(self, listing: Listing, vectorised: bool = True, overlapped: bool = True) -> None:
+        self.overlapped = overlapped  # whether a loop over rows may make several vector passes at once
         self.declarations: dict[str, str] = {}
         self.routines: dict[str, Callable[..., Any]] = {}  # Python functions whose native forms it calls
         self.hints: list[str] = []
@@ -224,7 +225,7 @@ class _Function:
         # That multiplies the code to compile, so it is kept for loops over data with few such chains.
         values = [leaf.value for leaf in loop.body if isinstance(leaf, Define)]
         over_rows = any(isinstance(each, Cell) and not each.array.varying for each in values)
-        chains = over_rows * sum(map(_is_inlined, values))
+        chains = (over_rows and self.module.overlapped) * sum(map(_is_inlined, values))
         return f"!0, !{1 if not 0 < chains <= 8 else 4 if chains <= 4 else 5}"
 
     def assign(self, statement: Define) -> None:

@@ -14,7 +14,7 @@ from mcmcdsl.symbolic.domains import Elements
 from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Array, Index, Largest, Read, Require, Select
 from mcmcdsl.symbolic.program import Program
 from mcmcdsl.symbolic.ranges import extent
-from mcmcdsl.symbolic.statements import Define, Demand, Frames, Loop, Nest, Site, Statement, When, ranges_of
+from mcmcdsl.symbolic.statements import Define, Demand, Frames, Loop, Nest, Site, Statement, When
 from mcmcdsl.symbolic.trees import facts, linear, nodes, unmarked, varies
 
 Words = Sequence[str | Expr]  # text, with arrays to name and numbers that are known only with the data
@@ -134,18 +134,23 @@ class Builder:
     def lifted(self, *inputs: Expr, own: Iterable[Index] = ()) -> Iterator["Lifted"]:
         """A place for work on whole arrays: outside every loop that the inputs do not depend on."""
         needed = {index for expr in inputs for index in facts(expr).indices} - set(own)
-        depth = len(self.frames)
+        depth, left = len(self.frames), set[Index]()
         for position, frame in reversed(list(enumerate(self.frames))):
-            if isinstance(frame, Loop):
-                if frame.index in needed or any(map(self._is_pinned, inputs)):
-                    break
+            if not isinstance(frame, Loop):
+                continue
+            ends = frame.expressions() if frame.index in needed else []
+            if any(map(self._is_pinned, (*inputs, *ends))):
+                break
+            if ends:
+                needed.update(*(facts(end).indices for end in ends))
+            else:
                 depth = position
-        left = ranges_of(self.frames[depth:])
+                left.add(frame.index)
         kept = [
-            When([], frame.condition)
+            frame.around([])
             for frame in self.frames[depth:]
-            if isinstance(frame, When) and facts(frame.condition).indices.isdisjoint(left)
-            if not self._is_pinned(frame.condition)
+            if not (isinstance(frame, Loop) and frame.index in left)
+            if all(facts(e).indices.isdisjoint(left) and not self._is_pinned(e) for e in frame.expressions())
         ]
         with self.outside(depth), self.inside(kept):
             guards = [frame.condition for frame in self.frames if isinstance(frame, When)]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from sympy import Expr
+from sympy import Add, Expr
 
 from mcmcdsl.lowering import matrices
 from mcmcdsl.lowering.joint import Joint
@@ -16,6 +16,9 @@ from mcmcdsl.symbolic.laws import Law, Requirement, noise
 from mcmcdsl.symbolic.laws.real import Normal
 from mcmcdsl.symbolic.nodes import NAN, ONE, Index, Select, Sum
 from mcmcdsl.symbolic.statements import Define, Loop
+from mcmcdsl.symbolic.trees import facts
+
+_WRITTEN_OUT = 8  # dimensions
 
 
 @dataclass(frozen=True)
@@ -87,10 +90,31 @@ class MvNormal(Joint):
         return Value.build((size,), scores)
 
     def log_formula(self, x: Value) -> Expr:
-        scores = self.chain(lambda k, _: x(k), x.reduced(Sum))
-        log_diagonal = Sum.over(self.size(), lambda k: f.Log(self.factor(k, k)))
-        squares = Sum.over(self.size(), lambda k: scores(k) ** 2) + self.size() * math.log(math.tau)
-        return (log_diagonal if self.form == "precision" else -log_diagonal) - squares / 2
+        size, observed = self.size(), x.reduced(Sum)
+        many_rows = facts(observed).indices - facts(self.factor.reduced(Sum)).indices
+        if many_rows and size.is_Integer and size <= _WRITTEN_OUT:
+            squares = Add(*(score**2 for score in self._linear_scores(x)))
+        else:
+            scores = self.chain(lambda k, _: x(k), observed)
+            squares = Sum.over(size, lambda k: scores(k) ** 2)
+        log_diagonal = Sum.over(size, lambda k: f.Log(self.factor(k, k)))
+        constant = size * math.log(math.tau)
+        return (log_diagonal if self.form == "precision" else -log_diagonal) - (squares + constant) / 2
+
+    def _linear_scores(self, x: Value) -> list[Expr]:
+        """With the factor inverted once for all rows, their loop vectorises, or reduces by QR."""
+        context, size, factor = self.context, self.size(), self.factor
+        places = range(1, size + 1)
+        gaps = {k: f.Grouped(x(k) - self.mean(k)) for k in places}
+        if self.form == "precision":
+            return [Add(*(factor(j, k) * gaps[j] for j in places[k - 1 :])) for k in places]
+        i, j = Index("i"), Index("j")
+        with context.lifted(factor.reduced(Sum)) as lifted:
+            inverse = lifted.array("inverse", (size, size), self.span)
+            with context.inside([Loop([], j, ONE, size), Loop([], i, j, size)]):
+                earlier = Sum.over(i - j, lambda k: factor(i, j + k - 1) * inverse(j + k - 1, j))
+                context.emit(Define(inverse(i, j), (f.Equal(i, j) - earlier) / factor(i, i)))
+        return [Add(*(inverse(k, j) * gaps[j] for j in places[:k])) for k in places]
 
     def draw(self, size: Expr) -> Value:
         chance = noise.UNIFORM.fresh()

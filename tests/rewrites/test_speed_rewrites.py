@@ -47,6 +47,8 @@ CASES = {
         "likelihood log(w) ~ Normal(a + b * log(dose), s)",
         "loglik -((y - a - b * x) / s)^2 / 2",
         "energy E = sum((y - X @ c)^2) / (2 * s)",
+        "likelihood X[:, 1..4] ~ MvNormal(c[1..4], s * eye(4) + b^2)",
+        "likelihood X[i, 1..2] ~ MvNormal([a, b * x[i]], precision=s * eye(2) + b^2) for i in 1..N",
     ],
     "within groups": [
         "likelihood y ~ Normal(u[g] + b * x, s)",
@@ -101,6 +103,13 @@ def test_a_softmax_is_normalised_once(text):
 )
 def test_powers_in_a_loop(power):
     assert_matches_reference(mcmcdsl.compile(f"{HEADER}loglik atan({power})", DATA))
+
+
+def test_each_component_is_factorised_once_for_all_rows():
+    text = "likelihood X[:, 1..4] ~ Mixture([1, s], MvNormal(k * c[1..4], s * eye(4) + k) for k in 1..2)"
+    model = mcmcdsl.compile(HEADER + text, DATA)
+    assert max(model.compiled.loaded("gradient").host.scratch.values(), default=0) < 4 * ROWS
+    assert_matches_reference(model)
 
 
 @pytest.mark.parametrize("rows", [0, 1, 2, 5000])
