@@ -24,6 +24,7 @@ a state or gives NaN.
 | `draw_prior`    | free | free                   | `a`, with each element that has a prior drawn anew  |
 | `violation`     | free |                        | 0 where the density is positive; else more, falling |
 |                 |      |                        | as fewer conditions fail, and fail by less          |
+| `relief`        | free | `dim` derivatives      | the violation, whose derivatives these are          |
 | `tilt`          | free |                        | log(target / reference); the reference sums to 1    |
 | `draw_reference`| free | free                   | an exact draw; not finite if a prior is invalid     |
 | `hierarchy`     | free | `dim` locations, then  | see `Workspace.centring`                            |

@@ -110,5 +110,6 @@ ROUTINES: dict[str, Callable[[Program], Procedure]] = {
     "tilt": lambda program: tilt(Annealed(program)),
     "draw_reference": lambda program: _effects(ReferenceDrawing(program)),
     "violation": lambda program: failures.violation(density(Reading(program))),
+    "relief": lambda program: replace(failures.violation(density(Reading(program))), slopes=program.dim),
     "locate": lambda program: failures.locate(Reading(program)),
 }

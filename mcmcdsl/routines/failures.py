@@ -79,7 +79,7 @@ def _gap(condition: Expr, wanted: bool) -> Expr:
     if isinstance(condition, f.Less | f.LessEqual) or (isinstance(condition, f.Equal) and wanted):
         low, high = condition.args if wanted else condition.args[::-1]
         gap = f.Log1p(f.Abs(low - high) if isinstance(condition, f.Equal) else f.Max(0, low - high))
-        return f.Blend(f.is_finite(gap), gap, _UNKNOWN_GAP)
+        return Select(f.is_finite(gap), gap, _UNKNOWN_GAP)
     return ZERO
 
 

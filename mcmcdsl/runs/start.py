@@ -16,6 +16,8 @@ _RADII = [2 * 4.0**power for power in (0, -1, 1, -2, 2, -4, 3, 4, 5, 6, 7, 8, 10
 _TRIES_AT_EACH_RADIUS = 10
 _COORDINATES_AT_EACH_RADIUS = 400  # a small model can afford to look for a small support
 _DESCENTS = 4
+_MANY = 50  # coordinates, from which moving one at a time is too slow
+_PUSHES = 500  # in a row that gain nothing
 
 
 def place_chains(chains: list[Chain], options: SampleOptions) -> None:
@@ -49,6 +51,8 @@ class StartFinder:
         scores = [self._score(free) for free in first]
         if max(scores) > -math.inf:
             return first[scores.index(max(scores))]
+        if self._target.dim >= _MANY and self._score(pushed := self._pushed(first)) > -math.inf:
+            return pushed
         for radius in _RADII * max(_TRIES_AT_EACH_RADIUS, _COORDINATES_AT_EACH_RADIUS // self._size):
             for free in self._tries(radius):
                 if self._score(free) > -math.inf:
@@ -97,6 +101,26 @@ class StartFinder:
         out = np.empty(self._size)
         self._workspace.routine(routine)(free, out)
         return out
+
+    def _pushed(self, tries: list[Floats]) -> Floats:
+        """Lowers the violation along its gradient, which parts all overlapping particles at once."""
+        try:
+            relief = self._workspace.routine("relief")
+        except ModelError:  # a Python function has no gradient
+            return tries[0]
+        slopes, spare = np.zeros((2, self._size))
+        free = min(tries, key=lambda each: relief(each, slopes))
+
+        def pushed(length: float) -> Floats:
+            return self._initialised(free - length * slopes / np.abs(slopes).max())
+
+        least, step, stalled = math.inf, 0.0, 0
+        while (found := relief(free, slopes)) and stalled < _PUSHES and 0 < np.abs(slopes).max() < math.inf:
+            step = step or min(4.0 ** np.arange(-12, 12), key=lambda length: relief(pushed(length), spare))
+            # A push that parts some pairs joins others, so it is taken even if it gains nothing.
+            step, stalled = (step * 1.05, 0) if found < least * 0.999 else (step * 0.99, stalled + 1)
+            free, least = pushed(step * self._random.random()), min(least, found)
+        return free
 
     def _descend(self, free: Floats) -> Floats:
         """Lowers the violation by random steps of every length, in one coordinate or in all."""

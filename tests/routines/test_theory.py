@@ -5,12 +5,14 @@ from itertools import product
 
 import numpy as np
 import pytest
+from scipy.spatial import cKDTree
 from scipy.special import ellipk
 from scipy.stats import kstest, multivariate_normal
 
 import mcmcdsl
 from mcmcdsl.resources import models_folder
 from mcmcdsl.runs.diagnostics import diagnose
+from mcmcdsl.runs.start import StartFinder
 
 pytestmark = pytest.mark.filterwarnings("ignore::mcmcdsl.ConvergenceWarning")
 
@@ -109,3 +111,12 @@ def test_an_integer_walk_leaves_a_spike():
     model = mcmcdsl.compile("prior d ~ ZeroInflated(0.3, Poisson(20))\nexpect zero = d == 0")
     row = model.sample(sampler="mh", ess=400).summary().loc["zero"]
     assert abs(row["mean"] - 0.3) < 5 * row["mcse"] < 0.2
+
+
+def test_crowded_disks_find_a_start():
+    model = mcmcdsl.compile(
+        "const N = 1000\nparam x: periodic(0, 36)[N, 2]\n"
+        "energy U = sum(inf if norm(wrap(x[i] - x[j], 36)) < 1 else 0 for i in 1..N for j in 1..i-1)"
+    )
+    start = StartFinder(model.compiled, model.compiled.workspace(), "density").find()
+    assert not cKDTree(start.reshape(-1, 2) % 36, boxsize=36).query_pairs(1)
