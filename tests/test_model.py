@@ -223,3 +223,14 @@ def test_rows_of_tied_parameters_are_drawn_from_their_priors():
     assert_allclose(drawn["d"].sum(axis=-1), 0, atol=1e-12)
     with pytest.raises(mcmcdsl.ModelError, match="`c`"):
         mcmcdsl.compile("param c: ordered[2]\nprior c[k] ~ Normal(k, 1) for k in 1..2").predict()
+
+
+def test_a_quoted_label_keeps_its_group_among_new_ones():
+    text = """data g: category(J)[N]
+        data y: [N]
+        prior a: [J] ~ Normal(0, 1)
+        likelihood y ~ Normal(a[g] + 100 * (g == "Hull") + 10 * (g == 1), 0.01)
+        expect hull = a["Hull"]"""
+    fit = mcmcdsl.compile(text, {"g": ["York", "Hull"], "y": [0, 111]}).sample()
+    drawn = fit.predict({"g": ["Bath", "Hull"]})
+    assert_allclose([*drawn.mean("y"), drawn.mean("hull")], [0, 111, 1], atol=0.1)  # 6 standard errors

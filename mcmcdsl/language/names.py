@@ -39,9 +39,11 @@ class _Checker:
         self.names = Names()
         self.scopes = Scopes(statements)
         self.functions: dict[str, Entry] = {}
-        self.has_labels = any(
-            isinstance(each, s.Data) and each.type and each.type.domain == "category" for each in statements
-        )
+        self.labelled = {
+            each.name.name
+            for each in statements
+            if isinstance(each, s.Data) and each.type and each.type.domain == "category"
+        }
         self.defining: str | None = None
         self.proposed: set[str] | None = None  # inside a proposal, the names drawn so far
         self.drawn_uses: list[tuple[set[str], Span]] = []
@@ -102,11 +104,16 @@ class _Checker:
             case s.Chain(_, (base, exponent), (s.Operator(_, "^"),)):
                 return self.reads(base) | self._structural(exponent)
             case s.Indexed(_, _, (s.Name(span, name), *_)) if (
-                self.has_labels and name not in self.scopes.visible
+                self.labelled and name not in self.scopes.visible
             ):
                 raise self.scopes.undeclared(name, span, f'If it is a label, write it in quotes: "{name}".')
             case s.Chain() | s.Indexed():
                 self.names.quoted.update(each.value for each in s.children(node) if isinstance(each, s.Text))
+                parts = list(map(s.root, s.children(node)))
+                if isinstance(node, s.Chain) and any(
+                    isinstance(p, s.Name) and p.name in self.labelled for p in parts
+                ):
+                    self.names.quoted.update(f"{p.value:.15g}" for p in parts if isinstance(p, s.Number))
         return self.reads(*s.children(node))
 
     def _name(self, node: s.Name) -> set[str]:

@@ -130,6 +130,15 @@ class Expressions(Context):
             for each in chain.operands
         )
         model, sides = self.aligned(chain.operators[0].span, *values)
+        for each in chain.operands:
+            if isinstance(each, s.Number) and (count := self.labels.count_if_label(chain, each)) is not None:
+                words = [
+                    "labels are numbered from 1 to ",
+                    count,
+                    f", and none has the number {each.value:.15g}",
+                ]
+                inside = f.And(f.LessEqual(1, each.value), f.LessEqual(each.value, count))
+                self.demand(inside, each.span, words, f'For the label, write "{each.value:.15g}" in quotes.')
         tests = [COMPARISONS[each.symbol](*sides[k : k + 2]) for k, each in enumerate(chain.operators)]
         return model.holding(self.jump(reduce(_and, tests)))
 

@@ -22,6 +22,16 @@ class Labels:
             raise ModelError("a label can be compared only with data that holds labels", label.span, fix)
         return self._number(self.of_data[base.name], label)
 
+    def count_if_label(self, comparison: s.Chain, number: s.Number) -> Expr | None:
+        """How many labels a column has, if it is compared with a number that is spelt like one of them."""
+        roots = (s.root(each) for each in comparison.operands)
+        owners = [self.of_data.get(each.name) for each in roots if isinstance(each, s.Name)]
+        spelt = f"{number.value:.15g}"
+        found = (
+            size for size, name in self.of_size.items() if name in owners and spelt in self.numbers[name]
+        )
+        return next(found, None)
+
     def on_axis(self, size: Expr, label: s.Text) -> Expr:
         if size not in self.of_size:
             fix = "Give it the size `J` of a `category(J)`, or index it by number."
