@@ -101,21 +101,32 @@ def scout(setting: Setting, chains: list[Chain], brief: bool) -> tuple[Finding, 
     return Finding.NOTHING, []
 
 
-def negligible(setting: Setting, chains: list[Chain]) -> tuple[Chain, list[Chain]]:
-    """The chain with most mass around it, and those with next to none."""
+def negligible(setting: Setting, chains: list[Chain], surely: bool = False) -> tuple[Chain, list[Chain]]:
+    """The chain with most mass around it, and those with next to none.
 
-    def weigh(chain: Chain) -> tuple[float, float]:
+    With `surely`, the best gets no credit for its discrete elements, whose entropy may be far less.
+    """
+
+    def weigh(chain: Chain) -> tuple[float, float, float]:
         window = chain.observe(60, 1 if chain.state.has_gradient else 5)
         volume = (
             chain.geometry.log_volume if chain.plan.explorer else np.log(spread(window.deviations())).sum()
         )
         # Were the discrete elements independent, this would be about their entropy.
-        entropy = np.log1p(math.tau * math.e * window.positions[:, chain.state.dim :].var(axis=0)).sum() / 2
-        return window.log_densities.mean() + max(volume, -1e300) + entropy, window.log_densities.std()
+        values = window.positions[:, chain.state.dim :]
+        jumps = np.abs(np.diff(values, axis=0))
+        spacing = jumps.min(axis=0, initial=1, where=jumps > 0)  # a set's values may lie closer than 1
+        entropy = np.log1p(math.tau * math.e * values.var(axis=0) / spacing**2).sum() / 2
+        return (
+            window.log_densities.mean() + max(volume, -1e300) + entropy,
+            window.log_densities.std(),
+            entropy,
+        )
 
-    masses, noises = np.array(setting.each(weigh, chains, "weighing modes")).T
+    masses, noises, entropies = np.array(setting.each(weigh, chains, "weighing modes")).T
     best = int(masses.argmax())
     floor = masses[best] - NEGLIGIBLE - (3 if setting.target.discrete else 1.4) * noises[best]
+    floor -= surely * entropies[best]
     return chains[best], [chain for chain, mass in zip(chains, masses, strict=True) if mass < floor]
 
 

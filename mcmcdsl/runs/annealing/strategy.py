@@ -47,8 +47,8 @@ class Strategy:
 
     def reconcile(self, chains: list[Chain]) -> None:
         """For chains that sit in separate modes: restarts those that do not matter, or else changes to pt."""
-        if self._moves_left and not self._setting.target.discrete:
-            best, lost = negligible(self._setting, chains)
+        if self._moves_left:
+            best, lost = negligible(self._setting, chains, surely=True)
             if lost:
                 self._moves_left -= 1
                 for chain in lost:
