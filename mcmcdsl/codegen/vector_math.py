@@ -232,7 +232,7 @@ def _define(name: str, body: Callable[[_Block, str], str]) -> str:
     return f"define internal double @inline_{name}(double %x) alwaysinline {{\n{lines}}}\n"
 
 
-_BODIES = {
+_BODIES: dict[str, Callable[[_Block, str], str]] = {
     "exp": _exp,
     "expm1": _expm1,
     "log": _log,

@@ -18,7 +18,7 @@ from mcmcdsl.runs.warmup.pilot import Drifting
 
 _MOST_DIVERGING = 1e-3
 _MOST_GROWTH = 16  # from one check to the next
-_GROWTH_FOR_SDS = 12  # the longest that a run goes on for the sake of its sds alone
+_GROWTH_FOR_SDS = 20  # the longest that a run goes on for the sake of its sds alone
 _STALLED_ESS = 25  # for each chain
 _HOPELESS_EVALUATIONS = 2e8
 
@@ -74,6 +74,7 @@ class Sampling:
             shortfall = self.shortfall()
             if shortfall <= 1 and growth < _GROWTH_FOR_SDS and self.verdict.sds_are_unsteady():
                 shortfall = min(1.5, _GROWTH_FOR_SDS / growth + 0.01)
+                self.trace.layout.keep_more(len(self.chains))
             if shortfall <= 1 or self.verdict.undefined or (growth >= _MOST_GROWTH and self._unmoved()):
                 return None
             if growth >= _MOST_GROWTH and self.verdict.bulk.value < _STALLED_ESS * options.chains:

@@ -19,6 +19,7 @@ FIRST_DRAWS = 1000
 
 _MEMORY_VALUES = 50_000_000  # 400 MB
 _MOST_VALUES = 5 * _MEMORY_VALUES  # for small variables, or those asked for by name
+_VALUES_FOR_SDS = _MEMORY_VALUES // 4
 _SMALL_VARIABLE = 100
 _SENTINELS = 32
 
@@ -66,6 +67,10 @@ class Layout:
             )
         roomy = needed * (4 if options.thin is None else 1000)
         self.capacity = options.draws or max(needed, min(roomy, _MEMORY_VALUES // values_per_draw))
+
+    def keep_more(self, chains: int) -> None:
+        """Thinning would undo a longer run's gain for an sd that a few far draws sway."""
+        self.capacity = max(self.capacity, _VALUES_FOR_SDS // (chains * (HEADER + len(self.columns))))
 
     @property
     def notes(self) -> list[str]:
