@@ -22,9 +22,11 @@ class Climber(Struct):
     changes: FloatPointer  # how the force fell along each
     curvatures: FloatPointer
     weights: FloatPointer
+    strides: int
+    least_gain: float
 
 
-def new_climber(state: State) -> Climber:
+def new_climber(state: State, strides: int, least_gain: float) -> Climber:
     vectors = allocate(2 * _MEMORY + 2, state.registers)
     return Climber(
         state=state,
@@ -35,19 +37,21 @@ def new_climber(state: State) -> Climber:
         changes=vectors[_MEMORY],
         curvatures=np.zeros(_MEMORY),
         weights=np.zeros(_MEMORY),
+        strides=strides,
+        least_gain=least_gain,
     )
 
 
-def climb(climber: Climber, strides: int, least_gain: float) -> None:
-    """Moves the state's point uphill until a stride gains less than `least_gain`."""
+def climb(climber: Climber) -> float:
+    """Moves the state's point uphill until a stride gains less than `least_gain`. Returns its height."""
     state, here, n = climber.state, climber.state.point, climber.state.registers
     refresh(state)
     scale, level = 1 / (1 + math.sqrt(dot(here.force, here.force, n))), here.log_density
-    for count in range(strides * _STRIDE):
+    for count in range(climber.strides * _STRIDE):
         _find_direction(climber, count, scale)
         length = _search_line(climber)
         if length == 0 or state.stop[0]:
-            return
+            break
         slot = count % _MEMORY
         move, change = climber.moves[slot * n * LANES :], climber.changes[slot * n * LANES :]
         add_scaled(climber.zero, length, climber.direction, move, n)
@@ -56,9 +60,10 @@ def climb(climber: Climber, strides: int, least_gain: float) -> None:
         climber.curvatures[slot] = dot(move, change, n)
         scale = climber.curvatures[slot] / dot(change, change, n)
         if count % _STRIDE == _STRIDE - 1:
-            if here.log_density - level < least_gain:
-                return
+            if here.log_density - level < climber.least_gain:
+                break
             level = here.log_density
+    return here.log_density
 
 
 def probe(climber: Climber, radius: float, count: int, moves: FloatPointer, changes: FloatPointer) -> float:

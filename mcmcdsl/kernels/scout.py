@@ -2,7 +2,7 @@
 
 import math
 
-from mcmcdsl.kernels.climb import Climber, climb
+from mcmcdsl.kernels.climb import Climber
 from mcmcdsl.kernels.loop import Cycle
 from mcmcdsl.kernels.particles import copy_position
 from mcmcdsl.kernels.state import Callee, State, apply, refresh
@@ -10,7 +10,6 @@ from mcmcdsl.native.layout import FloatPointer, Struct, invoke
 from mcmcdsl.native.random import uniform
 
 _RADII = (2.0, 8.0, 2.0, 32.0, 4.0, 128.0, 16.0)
-_STRIDES = 10
 _VALLEY = 2.0  # how far the log density must dip between two summits
 _LEVEL = 0.01  # a change in the log density within one summit
 _CROSSINGS = (0.382, 0.7, 0.15, 0.55, 0.9)  # no simple fractions, where a lattice has other summits
@@ -18,6 +17,8 @@ _CROSSINGS = (0.382, 0.7, 0.15, 0.55, 0.9)  # no simple fractions, where a latti
 
 class Scout(Struct):
     climber: Climber
+    climb: int  # the addresses of `climb` and of the climber, so that it is not compiled twice
+    climber_address: int
     draw_prior: Callee
     periods: FloatPointer  # 0 where a coordinate has none
     starts: FloatPointer  # rows to climb from before the dispersed ones
@@ -95,7 +96,7 @@ def find_summits(scout: Scout, first: int, evaluations: int, depth: float) -> No
             copy_position(scout.starts[number * state.size :], here.position, state.size)
             state.known = 0
         if given or disperse(state, scout.draw_prior, scout.summits, first + number - scout.given):
-            climb(scout.climber, _STRIDES, 0.5 + 0.05 * state.dim)
+            invoke(scout.climb, scout.climber_address)
             if scout.count == 0 or (here.log_density > highest - depth and _is_new(scout)):
                 copy_position(here.position, scout.summits[scout.count * state.size :], state.size)
                 scout.heights[scout.count] = here.log_density

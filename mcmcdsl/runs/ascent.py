@@ -44,14 +44,14 @@ def ascend(
 
     The `held` coordinates stay where they are, but their curvature is measured too.
     """
-    climber, dim = new_climber(state), state.dim
+    climber, dim = new_climber(state, strides, least_gain), state.dim
     dense = dim <= dense_limit
     moves, changes = np.empty((2, 2 * dim + 6 if dense else _DIAGONAL_PROBES, dim))
     scales = state.metric.scales[:dim].copy()
     state.known = 0
     while True:
         state.metric.scales[held] = 0
-        native(climb)(climber, strides, least_gain)
+        native(climb)(climber)
         state.metric.scales[held] = scales[held]
         log_density = native(probe)(climber, _PROBE_RADIUS, len(moves), moves, changes)
         if state.stop[0]:

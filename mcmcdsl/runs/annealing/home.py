@@ -25,7 +25,7 @@ def _visiting(chain: Chain, state: Floats) -> Iterator[None]:
     nuts = chain.use_joint(joint) if joint is JOINT_KERNELS["nuts"] else None
     chain.move_to(state)
     if nuts:
-        tuned = nuts.step, nuts.max_depth, nuts.integrator
+        tuned = nuts.step, nuts.max_depth, nuts.integrator, nuts.duration
         nuts.step = StepSize(
             value=nuts.step.value, largest=nuts.step.value, acceptance=0.6, crossings=np.zeros(1)
         )
@@ -33,10 +33,10 @@ def _visiting(chain: Chain, state: Floats) -> Iterator[None]:
             4,
             Integrator(state=chain.state, probe=nuts.integrator.probe, tolerance=1e300, most_parts=2),
         )
-        chain.state.tuning = True
+        nuts.duration, chain.state.tuning = 0, True
     yield
     if nuts:
-        nuts.step, nuts.max_depth, nuts.integrator = tuned
+        nuts.step, nuts.max_depth, nuts.integrator, nuts.duration = tuned
         chain.state.tuning = False
     chain.move_to(home)
 

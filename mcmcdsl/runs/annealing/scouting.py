@@ -15,6 +15,7 @@ from mcmcdsl.kernels.window import spread
 from mcmcdsl.runs.annealing.home import Home
 from mcmcdsl.runs.annealing.quenching import SWEEPS, outside, quenched
 from mcmcdsl.runs.annealing.setting import Setting
+from mcmcdsl.runs.annealing.spare import Exhausted, Spare
 from mcmcdsl.runs.annealing.summits import NEGLIGIBLE, climbs, other_summits
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
@@ -32,6 +33,7 @@ _FEWEST_SITE_MOVES = 15_000
 _SHARE_FOR_QUENCHES = 0.2  # of warm-up's evaluations
 _SMALL = 50  # coordinates
 _MOST_SUSPECTS, _MOST_TRIALS = 3, 2
+_DEAREST = 50  # a spare whose iterations take so many times home's is stuck in a neck
 _TRIAL_DRAWS = (120, 480, 1920)
 _AGREEING_RHAT = 1.1
 
@@ -89,7 +91,7 @@ def scout(setting: Setting, chains: list[Chain], brief: bool) -> tuple[Finding, 
         if setting.each(is_near, [suspect], "scouting", brief)[0]:
             continue
         home, state = suspect
-        spare, trials = _spare_chain(setting, home), trials + 1
+        spare, trials = Spare(setting, home), trials + 1
         finding = _try(setting, chains, homes(home), spare, state)
         if finding is Finding.SEPARATE_MODES:
             return finding, [spare]
@@ -130,34 +132,27 @@ def negligible(setting: Setting, chains: list[Chain], surely: bool = False) -> t
     return chains[best], [chain for chain, mass in zip(chains, masses, strict=True) if mass < floor]
 
 
-def _spare_chain(setting: Setting, home: Chain) -> Chain:
-    """Its number differs from home's, and one of them is 0, so that a trace can hold the two."""
-    target, number = setting.target, int(home.number == 0)
-    spare = Chain(
-        target, setting.plan, setting.options, setting.fresh_seed(), number, setting.team.stop, home.blocks
-    )
-    spare.move_beside(home)
-    return spare
-
-
-def _try(setting: Setting, chains: list[Chain], region: Home, spare: Chain, state: Floats) -> Finding:
+def _try(setting: Setting, chains: list[Chain], region: Home, spare: Spare, state: Floats) -> Finding:
     home = region.chain
     spare.move_to(state)
     try:
         setting.warm_up([spare], Care())
-    except Drifting:  # from so wild a start, that proves nothing
+        # The wild steps that a walk tries in warm-up can cross a gap that its tuned ones never would.
+        walked = not (climbs(setting.target, setting.plan) or spare.learns_centring)
+        if walked and region.remoteness(spare.position[None])[0] <= 1:
+            spare.move_to(state)
+        before = [chain.state.evaluations for chain in (home, spare)]
+        _, lost = negligible(setting, [home, spare])
+    except (Drifting, Exhausted):  # from so wild a start, that proves nothing
         return Finding.NOTHING
-    # The wild steps that a walk tries in warm-up can cross a gap that its tuned ones never would.
-    walked = not (climbs(setting.target, setting.plan) or spare.learns_centring)
-    if walked and region.remoteness(spare.position[None])[0] <= 1:
-        spare.move_to(state)
-    _, lost = negligible(setting, [home, spare])
     if spare in lost:
         return Finding.NOTHING
     if lost and not setting.target.discrete:
         for chain in chains:
             chain.move_beside(spare)
         return Finding.BETTER_PLACE
+    if spare.state.evaluations - before[1] > _DEAREST * (home.state.evaluations - before[0]):
+        return Finding.NOTHING
     pair = sorted([home, spare], key=lambda chain: chain.number)
     thin = 1 if home.plan.trajectories else 3 * (1 + setting.target.dim * bool(home.plan.joint))
     layout = Layout(setting.target, SampleOptions(chains=2, ess=1, keep=setting.options.keep))

@@ -11,6 +11,7 @@ from mcmcdsl.runs.sampling import Sampling, Setback
 from mcmcdsl.runs.team import BRIEF_WARM_UP
 from mcmcdsl.runs.warmup.pilot import Care
 
+_CHEAP_SECONDS = 3e-6  # an evaluation from Python; below this, scouting is mostly Python
 _MOST_MOVES = 3  # of the chains to a better place
 
 
@@ -65,7 +66,9 @@ class Strategy:
             self._notes += setting.warm_up(chains, care)
             if self._scouted or not self._watches_modes:
                 return
-            brief = time.perf_counter() - began < BRIEF_WARM_UP * len(chains) / 2
+            seconds = time.perf_counter() - began
+            cheap = seconds < 10 * BRIEF_WARM_UP and chains[0].seconds_to_evaluate() < _CHEAP_SECONDS
+            brief = cheap or seconds < BRIEF_WARM_UP * len(chains) / 2
             finding, self._elsewhere = scout(setting, chains, brief)
             if finding is Finding.BETTER_PLACE and self._moves_left:
                 self._moves_left -= 1

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from mcmcdsl.kernels.climb import new_climber, probe
+from mcmcdsl.kernels.climb import climb, new_climber, probe
 from mcmcdsl.kernels.scout import Scout, find_summits
 from mcmcdsl.kernels.state import callee
-from mcmcdsl.native.precompiled import native
+from mcmcdsl.native.precompiled import address, native
 from mcmcdsl.runs.ascent import Summit, ascend
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.plan import JOINT_KERNELS, Plan
@@ -17,7 +17,7 @@ NEGLIGIBLE = 9.0  # the log of the ratio of masses beyond which a mode does not 
 
 _FEW, _MANY = 8, 64  # summits in a list
 _WEIGHED = 3  # the highest of a scout's summits
-_REFINING_STRIDES = 3
+_STRIDES, _REFINING_STRIDES = 10, 3
 _REACHED = 1.0  # the gain that is still expected at a summit
 _SAME_HEIGHT = 1.0
 _DISTINCT = 3.0  # sds between two summits
@@ -32,12 +32,17 @@ def climbs(target: CompiledTarget, plan: Plan) -> bool:
 
 def other_summits(chain: Chain, gradients: int, effort: int) -> list[tuple[float, Floats]]:
     """Those that have mass by Laplace's estimate, with its log against that of the chain's own."""
+    level, dim = chain.state.point.log_density, chain.state.dim
     found = _search(chain, [chain.position], gradients, _FEW)
     if found.count == 1:
         return []
     highest = 1 + np.argsort(-found.heights[1 : found.count])[: effort * _WEIGHED]
     own, *others = _refined(chain, found.summits[[0, *highest]])
-    floor = own.log_mass - NEGLIGIBLE - math.sqrt(chain.state.dim)
+    floor = own.log_mass - NEGLIGIBLE - math.sqrt(dim)
+    if (
+        own.log_density > level + dim + NEGLIGIBLE
+    ):  # a funnel's neck, so the chain's own mass is a better guide
+        floor = max(floor, level + dim / 4 + chain.geometry.log_volume - NEGLIGIBLE)
     # A climb into a funnel never ends, and says nothing of mass; but a mirror image has the same height.
     return [
         (summit.log_mass - own.log_mass, summit.position)
@@ -69,8 +74,11 @@ def with_mass(summits: list[Summit]) -> list[Summit]:
 
 def _search(chain: Chain, starts: list[Floats], gradients: int, room: int) -> Scout:
     state, home = chain.state, chain.position.copy()
+    climber = new_climber(state, _STRIDES, 0.5 + 0.05 * state.dim)
     scout = Scout(
-        climber=new_climber(state),
+        climber=climber,
+        climb=address(climb),
+        climber_address=climber.address,
         draw_prior=callee(chain.workspace.routine("draw_prior")),
         periods=chain.target.periods,
         starts=np.array(starts),
