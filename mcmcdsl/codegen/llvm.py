@@ -114,6 +114,7 @@ class _Function:
         self.entry: list[str] = []
         self.lines: list[str] = []
         self.values: dict[Index, str] = {SITE: "%site"}
+        self.offsets: set[Expr] = set()  # the locals that are known to be small whole numbers
         self.asked = 0
 
     def define(self, signature: str) -> str:
@@ -229,6 +230,8 @@ class _Function:
         return f"!0, !{1 if not 0 < chains <= 8 else 4 if chains <= 4 else 5}"
 
     def assign(self, statement: Define) -> None:
+        if type(statement) is Define and isinstance(statement.value, Cell) and statement.value.array.offsets:
+            self.offsets.add(statement.target)
         target, value = statement.target, self.real(statement.value)
         if isinstance(target, Local) and not (target.mutable and target in self.values):
             self.set_local(target, value)
@@ -298,7 +301,8 @@ class _Function:
             return reduce(
                 lambda a, b: self.emit(f"{'add' if expr.is_Add else 'mul'} nsw i64 {a}, {b}"), parts
             )
-        if saturate:  # the ends of a loop may come from a read that was moved out of its guard
+        # The ends of a loop may come from a read that was moved out of its guard.
+        if saturate and expr not in self.offsets:
             narrow = self.call("llvm.fptosi.sat.i32.f64", "i32", [f"double {self.real(expr)}"])
             return self.emit(f"sext i32 {narrow} to i64")
         return self.emit(f"fptosi double {self.real(expr)} to i64")

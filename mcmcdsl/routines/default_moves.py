@@ -1,6 +1,7 @@
 """The moves of elements that no proposal moves: Gibbs draws, and tuned walks."""
 
 from functools import partial
+from math import prod
 
 from sympy import Expr
 
@@ -86,8 +87,10 @@ class DefaultMove:
     def __init__(self, parameter: Parameter, density: Density) -> None:
         self.parameter = parameter
         self.density = density
-        self.indices = f.indices_at(POSITIONS.at(SITE + 1), parameter.array.shape)
-        self.key = Key(own_window(SECOND, parameter), self.indices, POSITIONS.at(SITE + 1))
+        positions = POSITIONS.window("positions", POSITIONS.shape, ZERO, integer=True)
+        positions.bounds = (ZERO, prod(parameter.array.shape, start=ONE) - 1)
+        self.indices = f.indices_at(positions.at(SITE + 1), parameter.array.shape)
+        self.key = Key(own_window(SECOND, parameter), self.indices, positions.at(SITE + 1))
 
     def gibbs(self) -> Procedure:
         parameter, k = self.parameter, Index("k")

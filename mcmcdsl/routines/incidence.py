@@ -166,6 +166,7 @@ def _sorted_rows(
         Array("rows", (count, ONE * width - 1), integer=distinct),
     )
     starts = Array("starts", (key.count + 1,), integer=True)
+    starts.offsets = True
 
     def entry(cells: Sequence[Expr]) -> list[Statement]:
         written = (
