@@ -36,7 +36,10 @@ def other_summits(chain: Chain, gradients: int, effort: int) -> list[tuple[float
     found = _search(chain, [chain.position], gradients, _FEW)
     if found.count == 1:
         return []
-    highest = 1 + np.argsort(-found.heights[1 : found.count])[: effort * _WEIGHED]
+    # Of summits with one height, as a symmetry makes them, a brief search weighs only the first.
+    depths = -found.heights[1 : found.count]
+    order = np.unique(depths.round(1), return_index=True)[1] if effort == 1 else np.argsort(depths)
+    highest = 1 + order[: effort * _WEIGHED]
     own, *others = _refined(chain, found.summits[[0, *highest]])
     floor = own.log_mass - NEGLIGIBLE - math.sqrt(dim)
     if (
