@@ -45,7 +45,7 @@ class Home:
     def __init__(self, chain: Chain) -> None:
         self.chain, dim = chain, chain.state.dim
         self._thin = 1 + 2 * dim if chain.plan.joint is JOINT_KERNELS["rwmh"] else 2
-        self.window = chain.observe(_ROWS, self._thin)
+        self.window = chain.observe(_ROWS, 1 if chain.plan.trajectories else self._thin)
         self._origin = chain.position.copy()
         offsets = self._offsets(self.window.positions)
         self._centre = offsets.sum(axis=0) / _ROWS

@@ -16,7 +16,7 @@ from mcmcdsl.target import CompiledTarget, Floats
 NEGLIGIBLE = 9.0  # the log of the ratio of masses beyond which a mode does not matter
 
 _FEW, _MANY = 8, 64  # summits in a list
-_WEIGHED = 3  # the highest of a scout's summits
+_WEIGHED = 2  # the highest of a scout's summits
 _STRIDES, _REFINING_STRIDES = 10, 3
 _REACHED = 1.0  # the gain that is still expected at a summit
 _SAME_HEIGHT = 1.0
