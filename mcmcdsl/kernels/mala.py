@@ -6,6 +6,7 @@ That is one leapfrog step from a fresh momentum, and its Hastings ratio is the c
 import numpy as np
 
 from mcmcdsl.kernels.leapfrog import energy, leapfrog
+from mcmcdsl.kernels.sampler import JointKernel, Sampler
 from mcmcdsl.kernels.state import Point, State, accepts, draw_momentum, move_to, new_points, refresh
 from mcmcdsl.kernels.step_size import StepSize, jittered, tune
 from mcmcdsl.native.layout import Struct
@@ -32,3 +33,7 @@ def mala_transition(langevin: Langevin) -> float:
     if accepted:
         move_to(state, candidate)
     return tune(state, langevin.step, 1.0 if accepted else 0.0)
+
+
+MALA = JointKernel(new_langevin, mala_transition, "gradient", step_exponent=0.5)
+SAMPLER = Sampler(MALA)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from mcmcdsl.kernels.sampler import Sampler
 from mcmcdsl.kernels.state import DENSITY, OWN_VALUES, Callee, State, accepts, apply, callee
 from mcmcdsl.kernels.step_size import LARGEST_STEP, tune_site
 from mcmcdsl.native.layout import FloatPointer, Struct, call
@@ -192,3 +193,6 @@ def _leave_own_scale(own: OwnState, level: bool) -> None:
 def _copy(source: FloatPointer, out: FloatPointer, size: int) -> None:
     for i in range(size):
         out[i] = source[i]
+
+
+SAMPLER = Sampler()

@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from mcmcdsl.kernels.integrator import Integrator, advance, begin, reverse, weight
+from mcmcdsl.kernels.sampler import JointKernel, Sampler
 from mcmcdsl.kernels.state import (
     Point,
     State,
@@ -163,3 +164,7 @@ def _join_turns(spans: FloatPointer, n: int) -> bool:
         | (total(e) <= 0)
         | (total(f) <= 0)
     )
+
+
+NUTS = JointKernel(new_nuts, nuts_transition, "gradient", trajectories=True)
+SAMPLER = Sampler(NUTS)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from mcmcdsl.kernels.metric import displace
+from mcmcdsl.kernels.sampler import JointKernel, Sampler
 from mcmcdsl.kernels.state import Point, State, accepts, draw_momentum, evaluate, move_to, new_points, refresh
 from mcmcdsl.kernels.step_size import StepSize, jittered, tune
 from mcmcdsl.native.layout import Struct
@@ -36,3 +37,7 @@ def rwmh_transition(walk: RandomWalk) -> float:
     if accepted:
         move_to(state, candidate)
     return tune(state, walk.step, 1.0 if accepted else 0.0)
+
+
+RWMH = JointKernel(new_random_walk, rwmh_transition, "density")
+SAMPLER = Sampler(RWMH)

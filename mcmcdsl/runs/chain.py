@@ -10,12 +10,12 @@ from mcmcdsl.kernels.coordinate_walk import CoordinateWalk, coordinate_transitio
 from mcmcdsl.kernels.loop import HEADER, evaluate_rows, new_cycle, record_window
 from mcmcdsl.kernels.metric import Geometry, install
 from mcmcdsl.kernels.moves import new_sweeps, sweep_transition
+from mcmcdsl.kernels.sampler import JointKernel
 from mcmcdsl.kernels.state import Kernel, callee, new_state
 from mcmcdsl.kernels.window import Window
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.native.random import seeded
 from mcmcdsl.runs.blocks import LOCAL, Blocks
-from mcmcdsl.runs.installed import JointKernel
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import Plan
 from mcmcdsl.runs.team import Stopped

@@ -1,55 +1,20 @@
-"""What a sampler is, and how one is found by name among those of the entry point `mcmcdsl.samplers`."""
+"""Finding a sampler by name, among those of the entry point `mcmcdsl.samplers`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
 
 from mcmcdsl.errors import ModelError, suggestion
-from mcmcdsl.kernels.state import State
+from mcmcdsl.kernels.sampler import Sampler
 
-if TYPE_CHECKING:
-    from mcmcdsl.runs.annealing.setting import Setting
-    from mcmcdsl.runs.chain import Chain
-    from mcmcdsl.runs.sampling import Sampling
-    from mcmcdsl.runs.warmup.pilot import Care
-
-Steer = Callable[["Setting", list["Chain"], "Care"], "Sampling"]
-
-# This package's own entry points. Reading those of all packages takes longer than a small run.
+# A short cut to this package's own entry points: reading those of all packages outlasts a small run.
 OURS = {
-    "mh": "mcmcdsl.runs.plan:MH",
-    "rwmh": "mcmcdsl.runs.plan:RWMH",
-    "mala": "mcmcdsl.runs.plan:MALA",
-    "nuts": "mcmcdsl.runs.plan:NUTS",
+    "mh": "mcmcdsl.kernels.moves:SAMPLER",
+    "rwmh": "mcmcdsl.kernels.rwmh:SAMPLER",
+    "mala": "mcmcdsl.kernels.mala:SAMPLER",
+    "nuts": "mcmcdsl.kernels.nuts:SAMPLER",
     "pt": "mcmcdsl.runs.annealing.launch:PT",
     "smc": "mcmcdsl.runs.annealing.launch:SMC",
 }
-
-
-@dataclass(frozen=True)
-class JointKernel:
-    """A kernel that moves all continuous coordinates at once. Its struct has a `step`."""
-
-    new: Callable[[State], Any]
-    transition: Callable[[Any], float]
-    density: str  # the routine that it evaluates
-    step_exponent: float = 1.0  # the kernel's step is the user's step size to this power
-    trajectories: bool = False  # whether a transition takes many steps, and has no one proposal to accept
-
-
-@dataclass(frozen=True)
-class Sampler:
-    """Chains of its `joint` kernel, or without one of the model's own moves.
-
-    One that can `steer` is given placed chains instead, with the kernel that the user names, and returns
-    what makes the draws.
-    """
-
-    joint: JointKernel | None = None
-    steer: Steer | None = None
-    extends: bool = True  # whether a longer run goes on from a shorter one's draws
 
 
 @cache

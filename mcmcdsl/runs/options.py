@@ -7,7 +7,8 @@ from numbers import Integral, Real
 from typing import Any
 
 from mcmcdsl.errors import ModelError
-from mcmcdsl.runs.installed import Sampler, find
+from mcmcdsl.kernels.sampler import Sampler
+from mcmcdsl.runs.installed import find
 from mcmcdsl.target import Floats
 
 _WHOLE_RANGES = {

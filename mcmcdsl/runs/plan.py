@@ -9,25 +9,18 @@ from mcmcdsl.kernels.climb import climb, probe
 from mcmcdsl.kernels.coordinate_walk import coordinate_transition
 from mcmcdsl.kernels.geometry import DENSE_LIMIT
 from mcmcdsl.kernels.loop import evaluate_rows, record_draws, record_window
-from mcmcdsl.kernels.mala import mala_transition, new_langevin
 from mcmcdsl.kernels.moves import sweep_transition
-from mcmcdsl.kernels.nuts import new_nuts, nuts_transition
-from mcmcdsl.kernels.rwmh import new_random_walk, rwmh_transition
+from mcmcdsl.kernels.nuts import NUTS, nuts_transition
+from mcmcdsl.kernels.rwmh import RWMH
+from mcmcdsl.kernels.sampler import JointKernel
 from mcmcdsl.kernels.scout import find_summits
 from mcmcdsl.native.first_use import compile_aside
 from mcmcdsl.native.precompiled import is_ready
-from mcmcdsl.runs.installed import JointKernel, Sampler, find
+from mcmcdsl.runs.installed import find
 from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.ranks import summarise_batch
 from mcmcdsl.target import CompiledTarget
 
-JOINT_KERNELS = {
-    "rwmh": JointKernel(new_random_walk, rwmh_transition, "density"),
-    "mala": JointKernel(new_langevin, mala_transition, "gradient", step_exponent=0.5),
-    "nuts": JointKernel(new_nuts, nuts_transition, "gradient", trajectories=True),
-}
-MH = Sampler()
-RWMH, MALA, NUTS = map(Sampler, JOINT_KERNELS.values())
 _FOR_NUTS: tuple[Callable[..., Any], ...] = (nuts_transition, evaluate_rows, probe, climb)
 
 
@@ -63,7 +56,7 @@ def make_plan(target: CompiledTarget, options: SampleOptions) -> Plan:
     elif find(sampler).joint and target.has_proposals:
         notes.append(f"{sampler} sets the model's proposals aside; mh would apply them.")
     joint = find(sampler).joint
-    explorer = JOINT_KERNELS["nuts" if target.smooth else "rwmh"] if joint and options.tunes else None
+    explorer = (NUTS if target.smooth else RWMH) if joint and options.tunes else None
     return Plan(sampler, joint, explorer, tuple(notes))
 
 
@@ -76,14 +69,14 @@ def anticipate_first_run() -> None:
 def kernels_of(target: CompiledTarget, plan: Plan) -> list[Callable[..., Any]]:
     """The native functions that a run will call. Neighbours share the most code."""
     kernels: list[Callable[..., Any]] = [record_draws, record_window]
-    if plan.explorer is JOINT_KERNELS["nuts"]:
+    if plan.explorer is NUTS:
         kernels += _FOR_NUTS
     elif plan.explorer or not plan.joint:
         kernels.append(coordinate_transition)
     kernels += [kernel.transition for kernel in (plan.joint, plan.explorer) if kernel]
     if target.discrete or (target.has_proposals and not plan.joint):
         kernels.append(sweep_transition)
-    if plan.joint is JOINT_KERNELS["nuts"] and not target.discrete:
+    if plan.joint is NUTS and not target.discrete:
         kernels.append(find_summits)
     return list(dict.fromkeys([*kernels, summarise_batch]))
 

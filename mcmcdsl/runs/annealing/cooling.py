@@ -8,10 +8,11 @@ import math
 import numpy as np
 
 from mcmcdsl.kernels.geometry import DENSE_LIMIT
+from mcmcdsl.kernels.nuts import NUTS
 from mcmcdsl.kernels.window import Window
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
-from mcmcdsl.runs.plan import JOINT_KERNELS, Plan
+from mcmcdsl.runs.plan import Plan
 from mcmcdsl.runs.start import StartFinder
 from mcmcdsl.target import CompiledTarget, Ints
 
@@ -29,7 +30,7 @@ class Cooling(Chain):
 
     def __init__(self, target: CompiledTarget, seed: int, number: int, stop: Ints) -> None:
         # A sweep costs a density for each coordinate, so many of those move together instead.
-        joint = JOINT_KERNELS["nuts"] if target.smooth and target.dim > DENSE_LIMIT else None
+        joint = NUTS if target.smooth and target.dim > DENSE_LIMIT else None
         plan = Plan("nuts" if joint else "mh", joint, None, ())
         super().__init__(target, plan, SampleOptions(), seed, number, stop)
         self.move_to(StartFinder(target, self.workspace, plan.first_density).find())

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 import numpy as np
 
 from mcmcdsl.kernels.integrator import Integrator
+from mcmcdsl.kernels.nuts import NUTS
+from mcmcdsl.kernels.rwmh import RWMH
 from mcmcdsl.kernels.step_size import StepSize
 from mcmcdsl.runs.chain import Chain
-from mcmcdsl.runs.plan import JOINT_KERNELS
 from mcmcdsl.target import Floats
 
 _ROWS = 24
@@ -22,7 +23,7 @@ _WAYS_HOME = (8, 40)  # rows
 def _visiting(chain: Chain, state: Floats) -> Iterator[None]:
     """A summit is far stiffer than a typical state, so trajectories from it are short and find their step."""
     home, joint = chain.position.copy(), chain.plan.joint
-    nuts = chain.use_joint(joint) if joint is JOINT_KERNELS["nuts"] else None
+    nuts = chain.use_joint(joint) if joint is NUTS else None
     chain.move_to(state)
     if nuts:
         tuned = nuts.step, nuts.max_depth, nuts.integrator, nuts.duration
@@ -44,7 +45,7 @@ def _visiting(chain: Chain, state: Floats) -> Iterator[None]:
 class Home:
     def __init__(self, chain: Chain) -> None:
         self.chain, dim = chain, chain.state.dim
-        self._thin = 1 + 2 * dim if chain.plan.joint is JOINT_KERNELS["rwmh"] else 2
+        self._thin = 1 + 2 * dim if chain.plan.joint is RWMH else 2
         self.window = chain.observe(_ROWS, 1 if chain.plan.trajectories else self._thin)
         self._origin = chain.position.copy()
         offsets = self._offsets(self.window.positions)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from mcmcdsl.kernels.sampler import Sampler
 from mcmcdsl.runs.annealing.explorer import Frame
 from mcmcdsl.runs.annealing.particles import OVERSAMPLING, Particles
 from mcmcdsl.runs.annealing.path import Path
@@ -17,7 +18,6 @@ from mcmcdsl.runs.annealing.summits import climbs, modes_to_jump_between
 from mcmcdsl.runs.annealing.tempering import Tempering
 from mcmcdsl.runs.ascent import Summit
 from mcmcdsl.runs.chain import Chain
-from mcmcdsl.runs.installed import Sampler
 from mcmcdsl.runs.sampling import Sampling
 from mcmcdsl.runs.warmup.pilot import Care
 from mcmcdsl.runs.warmup.schedule import warm_up

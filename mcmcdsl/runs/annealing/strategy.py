@@ -3,10 +3,11 @@
 import time
 
 from mcmcdsl.errors import ModelError
+from mcmcdsl.kernels.sampler import Steer
 from mcmcdsl.runs.annealing.scouting import Finding, negligible, scout
 from mcmcdsl.runs.annealing.setting import CannotAnneal, Setting
 from mcmcdsl.runs.chain import Chain
-from mcmcdsl.runs.installed import Steer, find
+from mcmcdsl.runs.installed import find
 from mcmcdsl.runs.sampling import Sampling, Setback
 from mcmcdsl.runs.team import BRIEF_WARM_UP
 from mcmcdsl.runs.warmup.pilot import Care

@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from mcmcdsl.kernels.climb import climb, new_climber, probe
+from mcmcdsl.kernels.nuts import NUTS
 from mcmcdsl.kernels.scout import Scout, find_summits
 from mcmcdsl.kernels.state import callee
 from mcmcdsl.native.precompiled import address, native
 from mcmcdsl.runs.ascent import Summit, ascend
 from mcmcdsl.runs.chain import Chain
-from mcmcdsl.runs.plan import JOINT_KERNELS, Plan
+from mcmcdsl.runs.plan import Plan
 from mcmcdsl.target import CompiledTarget, Floats
 
 NEGLIGIBLE = 9.0  # the log of the ratio of masses beyond which a mode does not matter
@@ -27,7 +28,7 @@ _PROBES, _PROBE_RADIUS = 8, 1e-4
 
 def climbs(target: CompiledTarget, plan: Plan) -> bool:
     """Whether scouts can follow the gradient."""
-    return plan.explorer is plan.joint is JOINT_KERNELS["nuts"] and not target.discrete
+    return plan.explorer is plan.joint is NUTS and not target.discrete
 
 
 def other_summits(chain: Chain, gradients: int, effort: int) -> list[tuple[float, Floats]]:

@@ -4,9 +4,8 @@ import numpy as np
 
 from mcmcdsl.kernels.geometry import DENSE_LIMIT, fit_to_draws
 from mcmcdsl.kernels.metric import Geometry
-from mcmcdsl.kernels.rwmh import RandomWalk
+from mcmcdsl.kernels.rwmh import RWMH, RandomWalk
 from mcmcdsl.kernels.window import spread
-from mcmcdsl.runs.plan import JOINT_KERNELS
 from mcmcdsl.runs.warmup.pilot import MOST_WINDOWS, Pilot
 
 _BEST_STEP = 2.4  # of a walk on one coordinate, in sds
@@ -22,7 +21,7 @@ def learn_from_draws(pilot: Pilot) -> None:
         assert sites
         pilot.settle([sites])
         chain.set_geometry(Geometry(sites.steps / _BEST_STEP))
-    walk: RandomWalk = chain.use_joint(JOINT_KERNELS["rwmh"])
+    walk: RandomWalk = chain.use_joint(RWMH)
     walk.step.fixed = False
     steps_per_draw = 4 * dim
     draws, enough = 25, max(100 + 20 * min(dim, DENSE_LIMIT), 10 * pilot.care.window)

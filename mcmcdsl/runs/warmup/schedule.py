@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from mcmcdsl.kernels.nuts import NUTS
+from mcmcdsl.kernels.rwmh import RWMH
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
-from mcmcdsl.runs.plan import JOINT_KERNELS
 from mcmcdsl.runs.progress import Progress
 from mcmcdsl.runs.team import BRIEF_WARM_UP, Team
 from mcmcdsl.runs.warmup.from_draws import learn_from_draws
@@ -70,11 +71,11 @@ def _warm_up_chain(pilot: Pilot) -> Iterator[bool]:
     """Pauses to say whether its next piece is at most a few times longer than the last, or may be long."""
     chain, plan, options = pilot.chain, pilot.chain.plan, pilot.options
     chain.state.tuning = options.tunes
-    if plan.explorer is JOINT_KERNELS["nuts"]:
+    if plan.explorer is NUTS:
         yield from learn_with_gradients(pilot)
-    ready = plan.explorer is plan.joint is JOINT_KERNELS["nuts"] and options.warmup is None
+    ready = plan.explorer is plan.joint is NUTS and options.warmup is None
     yield ready
-    if plan.explorer is JOINT_KERNELS["rwmh"]:
+    if plan.explorer is RWMH:
         learn_from_draws(pilot)
     _use_final_kernels(pilot)
     if options.warmup is not None:

@@ -18,12 +18,11 @@ from mcmcdsl.kernels.geometry import (
 )
 from mcmcdsl.kernels.integrator import TOLERANCE
 from mcmcdsl.kernels.metric import Geometry
-from mcmcdsl.kernels.nuts import LONGEST_STEP, MAX_DEPTH, Nuts
+from mcmcdsl.kernels.nuts import LONGEST_STEP, MAX_DEPTH, NUTS, Nuts
 from mcmcdsl.kernels.state import apply
 from mcmcdsl.kernels.window import Window, centred
 from mcmcdsl.runs.ascent import ascend
 from mcmcdsl.runs.chain import Chain
-from mcmcdsl.runs.plan import JOINT_KERNELS
 from mcmcdsl.runs.warmup.pilot import MOST_WINDOWS, SHORT_WINDOW, Drifting, Pilot
 from mcmcdsl.target import Floats, Ints
 
@@ -54,7 +53,7 @@ def learn_with_gradients(pilot: Pilot) -> Iterator[bool]:
     """Pauses between windows, to say whether the next is brief."""
     chain, care = pilot.chain, pilot.care
     yield not (care.window or chain.sweeps)
-    nuts: Nuts = chain.use_joint(JOINT_KERNELS["nuts"])
+    nuts: Nuts = chain.use_joint(NUTS)
     nuts.duration, nuts.step.fixed = 0.0, False
     nuts.step.acceptance, nuts.integrator.most_parts = care.acceptance, care.most_parts
     if not care.window:
