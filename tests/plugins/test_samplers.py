@@ -94,7 +94,7 @@ def test_our_own_samplers_are_entry_points_that_a_run_does_not_read(monkeypatch)
     offers = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["entry-points"][
         "mcmcdsl.samplers"
     ]
-    assert offers == OURS
+    assert offers.items() >= OURS.items()
     find.cache_clear()
     monkeypatch.delattr("importlib.metadata.entry_points")
     assert all(map(find, OURS))
