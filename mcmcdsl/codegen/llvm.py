@@ -227,7 +227,13 @@ class _Function:
         values = [leaf.value for leaf in loop.body if isinstance(leaf, Define)]
         over_rows = any(isinstance(each, Cell) and not each.array.varying for each in values)
         chains = (over_rows and self.module.overlapped) * sum(map(_is_inlined, values))
-        return f"!0, !{1 if not 0 < chains <= 8 else 4 if chains <= 4 else 5}"
+        if not 0 < chains <= 8:
+            return "!0, !1"
+        sums = sum(
+            isinstance(leaf, Accumulate | Scale) and isinstance(leaf.target, Local) for leaf in loop.body
+        )
+        spills = chains == 1 and sums >= 8  # four of each would take every register
+        return "!0, !5" if chains > 4 or spills else "!0, !4"
 
     def assign(self, statement: Define) -> None:
         if type(statement) is Define and isinstance(statement.value, Cell) and statement.value.array.offsets:
