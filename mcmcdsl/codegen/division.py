@@ -18,7 +18,7 @@ from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Cell, Index, Local
 from mcmcdsl.symbolic.procedure import SECOND, WORKSPACE
 from mcmcdsl.symbolic.schedule import Scheduler
-from mcmcdsl.symbolic.statements import Accumulate, Define, Loop, Statement, When, expand, walk
+from mcmcdsl.symbolic.statements import Accumulate, Define, Loop, Statement, When, expand, index_uses, walk
 from mcmcdsl.symbolic.trees import facts, linear, nodes
 
 _MOST_PARTS = 16
@@ -33,7 +33,7 @@ class Parts(Loop):
 
 def divide(statements: Sequence[Statement], result: Expr, slopes: Expr | None) -> list[Statement]:
     """`slopes` is the length of the second argument."""
-    uses = _uses(statements) + Counter(facts(result).indices)
+    uses = index_uses(statements) + Counter(facts(result).indices)
 
     def block(body: Sequence[Statement], known: set[Expr]) -> list[Statement]:
         divided: list[Statement] = []
@@ -47,10 +47,6 @@ def divide(statements: Sequence[Statement], result: Expr, slopes: Expr | None) -
         return divided
 
     return block(statements, set())
-
-
-def _uses(statements: Sequence[Statement]) -> Counter[Index]:
-    return Counter(i for _, each in walk(statements) for e in each.expressions() for i in facts(e).indices)
 
 
 def _rows(loop: Loop) -> Index:
@@ -84,7 +80,7 @@ def _sums(loop: Loop, uses: Counter[Index], known: set[Expr]) -> list[Expr] | No
             writes.setdefault(each.target.array if isinstance(each.target, Cell) else each.target, []).append(
                 each
             )
-    inside, row = _uses(loop.body), _rows(loop)
+    inside, row = index_uses(loop.body), _rows(loop)
     counters = {loop.index, *(each.index for each in inner if isinstance(each, Loop))}
     reads = {node for expr in expressions for node in nodes(expr) if isinstance(node, Cell)}
     sums = []

@@ -28,10 +28,10 @@ from mcmcdsl.symbolic.statements import (
     When,
     arrays_read,
     arrays_written,
+    index_uses,
     leaves,
-    walk,
 )
-from mcmcdsl.symbolic.trees import by_age, facts
+from mcmcdsl.symbolic.trees import by_age
 
 _COMPARISONS = {"less": "olt", "less_equal": "ole", "equal": "oeq"}
 _INTRINSICS = ("floor", "ceil", "rint", "fabs", "sqrt")
@@ -177,8 +177,7 @@ class _Function:
 
     def share(self, parts: Parts) -> None:
         """Its body becomes a function, which finds its arrays and locals in a context on this stack."""
-        inner = [each for _, each in walk(parts.body)]
-        used = {i for each in inner for expr in each.expressions() for i in facts(expr).indices}
+        used = index_uses(parts.body)
         locals_ = [each for each in by_age(used) if isinstance(each, Local) and each in self.values]
         arrays = by_age(arrays_read(parts.body) | arrays_written(parts.body))
         name, context = (

@@ -1,7 +1,6 @@
 """One log of a running product, in place of a log on every pass of a loop."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +9,17 @@ from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.nodes import ONE, ZERO, Index, Local
-from mcmcdsl.symbolic.statements import Accumulate, Define, Loop, Nest, Scale, Statement, leaves, walk
+from mcmcdsl.symbolic.statements import (
+    Accumulate,
+    Define,
+    Loop,
+    Nest,
+    Scale,
+    Statement,
+    index_uses,
+    leaves,
+    walk,
+)
 from mcmcdsl.symbolic.trees import facts, linear
 
 PASSES = 512  # so many factors of at most 2 cannot overflow
@@ -53,9 +62,7 @@ class _Merger:
     def __init__(self, statements: Sequence[Statement], result: Expr) -> None:
         self.total = _variable(mutable=True)
         self.changed = False
-        self.uses = Counter(
-            i for _, each in walk(statements) for e in each.expressions() for i in facts(e).indices
-        )
+        self.uses = index_uses(statements)
         self.uses.update(facts(result).indices)
         self.writes: dict[Expr, list[tuple[Nest | None, Define]]] = {}
         for frames, each in walk(statements):

@@ -115,6 +115,10 @@ class Chain:
         density(self.position, slopes)
         return time.perf_counter() - start
 
+    def is_cheap(self) -> bool:
+        """Whether warm-up and scouting are mostly Python, and so hold the GIL."""
+        return self.seconds_to_evaluate() < 5e-6
+
     def own_values(self) -> Floats:
         values = np.empty(self.target.record_size)
         self.record(self.position, values)

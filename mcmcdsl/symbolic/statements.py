@@ -259,6 +259,11 @@ def with_own_arrays(statements: Sequence[Statement]) -> tuple[list[Statement], M
     return expand(map_expressions(statements, moved), rewritten), moved
 
 
+def index_uses(statements: Iterable[Statement]) -> Counter[Index]:
+    """How many expressions mention each index or local."""
+    return Counter(i for _, each in walk(statements) for e in each.expressions() for i in facts(e).indices)
+
+
 def arrays_read(statements: Iterable[Statement]) -> set[Array]:
     return {array for _, each in walk(statements) for e in each.expressions() for array in facts(e).arrays}
 

@@ -12,7 +12,6 @@ from mcmcdsl.runs.sampling import Sampling, Setback
 from mcmcdsl.runs.team import BRIEF_WARM_UP
 from mcmcdsl.runs.warmup.pilot import Care
 
-_CHEAP_SECONDS = 5e-6  # an evaluation from Python; below this, scouting is mostly Python
 _MOST_MOVES = 3  # of the chains to a better place
 
 
@@ -68,7 +67,7 @@ class Strategy:
             if self._scouted or not self._watches_modes:
                 return
             seconds = time.perf_counter() - began
-            cheap = seconds < 20 * BRIEF_WARM_UP and chains[0].seconds_to_evaluate() < _CHEAP_SECONDS
+            cheap = seconds < 20 * BRIEF_WARM_UP and chains[0].is_cheap()
             brief = cheap or seconds < BRIEF_WARM_UP * len(chains) / 2
             finding, self._elsewhere = scout(setting, chains, brief)
             if finding is Finding.BETTER_PLACE and self._moves_left:

@@ -19,7 +19,6 @@ _BURN_IN = 500
 _TIME_SHARE = 1 / 3  # of what is left of a time limit
 _COORDINATES_AT_ONCE = 500_000  # a chain that is warming up takes about a kilobyte for each
 _NEAR_OVERFLOW = 1e100
-_CHEAP_SECONDS = 5e-6  # an evaluation from Python; below this, warm-up is mostly Python, and holds the GIL
 
 
 def warm_up(
@@ -37,7 +36,7 @@ def warm_up(
             report(Progress("warmup", done / options.warmup if options.warmup else None))
 
         stages = list(map(_warm_up_chain, pilots))
-        if these[0].seconds_to_evaluate() < _CHEAP_SECONDS:
+        if these[0].is_cheap():
             stages = _begin_here(stages)
         team.run(_finish, stages, tick, cores)
         return pilots
