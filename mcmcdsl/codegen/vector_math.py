@@ -1,7 +1,7 @@
 """exp, log, sin and their relatives as LLVM IR without branches, tables or calls, so that loops vectorise.
 
-Each is within 2 ulp. Whole numbers pass between floats and integers through the low bits of a
-large float, because AVX2 has no such conversion.
+They are within 2 ulp, tanh within 4; sin and cos lose digits past 1e12. Whole numbers pass between floats
+and integers through the low bits of a large float, because AVX2 has no such conversion.
 """
 
 import math
