@@ -72,6 +72,8 @@ class Sampling:
             if options.draws or not options.accept:
                 return None
             shortfall = self.shortfall()
+            if self.verdict.frozen and growth < _MOST_GROWTH:  # it may leave its value only rarely
+                shortfall = _MOST_GROWTH
             if shortfall <= 1 and growth < _GROWTH_FOR_SDS and self.verdict.sds_are_unsteady():
                 shortfall = min(1.5, _GROWTH_FOR_SDS / growth + 0.01)
                 self.trace.layout.keep_more(len(self.chains))
