@@ -15,7 +15,7 @@ _FIRST_TRIES = 2
 _RADII = [2 * 4.0**power for power in (0, -1, 1, -2, 2, -4, 3, 4, 5, 6, 7, 8, 10, 12, 14, 16, 18, 20)]
 _TRIES_AT_EACH_RADIUS = 10
 _COORDINATES_AT_EACH_RADIUS = 400  # a small model can afford to look for a small support
-_DESCENTS = 4
+_LAST_EFFORT = 4  # times the patience, for the descent that came closest
 _MANY = 50  # coordinates, from which moving one at a time is too slow
 _PUSHES = 500  # in a row that gain nothing
 
@@ -57,11 +57,15 @@ class StartFinder:
             for free in self._tries(radius):
                 if self._score(free) > -math.inf:
                     return free
-        closest = first[0]
-        for descent in range(_DESCENTS):
-            closest = self._descend(first[descent % len(first)])
-            if self._score(closest) > -math.inf:
-                return closest
+        violation = self._workspace.routine("violation")
+        ends = list[Floats]()
+        for free in sorted(first, key=violation):
+            ends.append(self._descend(free))
+            if self._score(ends[-1]) > -math.inf:
+                return ends[-1]
+        closest = self._descend(min(ends, key=violation), _LAST_EFFORT)
+        if self._score(closest) > -math.inf:
+            return closest
         if self._density(closest, self._gradient) > -math.inf:
             name = self._target.coordinate_name(int(np.argmin(np.isfinite(self._gradient))))
             raise ModelError(
@@ -122,21 +126,29 @@ class StartFinder:
             free, least = pushed(step * self._random.random()), min(least, found)
         return free
 
-    def _descend(self, free: Floats) -> Floats:
-        """Lowers the violation by random steps of every length, in one coordinate or in all."""
-        violation, random = self._workspace.routine("violation"), self._random
-        least, patience = violation(free), 2000 + 50 * min(self._size, 1000)
+    def _descend(self, free: Floats, effort: int = 1) -> Floats:
+        """Lowers the violation by random changes."""
+        violation = self._workspace.routine("violation")
+        least, patience = violation(free), effort * (2000 + 50 * min(self._size, 1000))
         stalled = 0
         while least and stalled < patience:
-            chosen = slice(None) if random.random() < 0.2 else random.integers(self._size, size=1)
-            length = 10 ** (random.uniform(-1.5, 1.5) if random.random() < 0.7 else random.uniform(-10, 12))
-            candidate = free.copy()
-            candidate[chosen] += length * random.standard_normal(len(candidate[chosen]))
-            np.rint(candidate[self._target.dim :], out=candidate[self._target.dim :])
-            candidate = self._initialised(candidate)
+            candidate, is_near = self._changed(free)
             found = violation(candidate)
             stalled = 0 if found < least * (1 - 1e-6) else stalled + 1
             # Level moves cross plateaus, but long ones would only fling free coordinates away.
-            if found < least or (found == least and length < 3):
+            if found < least or (found == least and is_near):
                 free, least = candidate, found
         return free
+
+    def _changed(self, free: Floats) -> tuple[Floats, bool]:
+        """By a step of any length, in one coordinate or in all; or by drawing one discrete element afresh."""
+        random, dim, candidate = self._random, self._target.dim, free.copy()
+        chosen = int(random.integers(self._size))
+        if chosen >= dim and random.random() < 0.7:
+            candidate[chosen] = self._mapped("draw_prior", free)[chosen]
+            return self._initialised(candidate), True
+        moved = slice(None) if random.random() < 0.2 else slice(chosen, chosen + 1)
+        length = 10 ** (random.uniform(-1.5, 1.5) if random.random() < 0.7 else random.uniform(-10, 12))
+        candidate[moved] += length * random.standard_normal(len(candidate[moved]))
+        np.rint(candidate[dim:], out=candidate[dim:])
+        return self._initialised(candidate), length < 3

@@ -66,7 +66,7 @@ def test_a_proper_colouring_of_a_large_graph_is_found_unaided():
     edge = edge[edge[:, 0] != edge[:, 1]]
     text = """
     data edge: int(1, N)[M, 2]
-    param c: int(1, 5)[N]
+    param c: int(1, 4)[N]
     energy U = inf if any(c[edge[e, 1]] == c[edge[e, 2]] for e in 1..M) else 0
     """
     colours = mcmcdsl.compile(text, {"edge": edge}).sample(sampler="mh", chains=2, draws=50, seed=1)["c"]
@@ -108,9 +108,11 @@ def test_a_fluid_goes_on_from_a_run_that_kept_no_positions(tmp_path):
 
 
 def test_an_integer_walk_leaves_a_spike():
-    model = mcmcdsl.compile("prior d ~ ZeroInflated(0.3, Poisson(20))\nexpect zero = d == 0")
-    row = model.sample(sampler="mh", ess=400).summary().loc["zero"]
-    assert abs(row["mean"] - 0.3) < 5 * row["mcse"] < 0.2
+    """Both chains often spend their first 1,000 iterations there, and the run has to go on."""
+    model = mcmcdsl.compile("prior d ~ ZeroInflated(0.3, Poisson(20))\ninit d = 0\nexpect zero = d == 0")
+    for seed in range(8):
+        row = model.sample(sampler="mh", chains=2, ess=400, seed=seed).summary().loc["zero"]
+        assert abs(row["mean"] - 0.3) < 5 * row["mcse"] < 0.2
 
 
 def test_crowded_disks_find_a_start():
