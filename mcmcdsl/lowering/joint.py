@@ -146,16 +146,11 @@ class LKJCholesky(Joint):
         return Sum.over(size - 1, row)
 
     def draw(self, size: Expr) -> Value:
-        """Its partial correlations are independent, and symmetric beta on (-1, 1)."""
-        domain, i, j = CorrCholesky(), Index("i"), Index("j")
+        domain = CorrCholesky()
         with self.context.lifted(noise.UNIFORM.fresh()) as lifted:
             q = lifted.array("partial", (domain.coordinates(size),), self.span)
             x = lifted.array("factor", (size, size), self.span)
-            shape = self.eta.expr + (size - 1 - j) / 2
-            drawn = Define(
-                q(domain.position(i, j)), (noise.LOG_GAMMA.fresh(shape) - noise.LOG_GAMMA.fresh(shape)) / 2
-            )
-            self.context.emit(*nested(loops([i, j], [size, i - 1]), drawn))
+            self.context.emit(*domain.draw(q, size, self.eta.expr))
             self.context.emit(
                 *domain.constrain(x, q, size, lambda *sizes: lifted.array("rest", sizes, self.span))[0]
             )

@@ -1,5 +1,6 @@
 """Parameters and their priors."""
 
+from dataclasses import replace
 from math import prod
 
 from sympy import Expr
@@ -12,7 +13,7 @@ from mcmcdsl.lowering import indexing, supports
 from mcmcdsl.lowering.builder import element
 from mcmcdsl.lowering.distributions import Distribution, distribution, event_rank
 from mcmcdsl.lowering.expressions import Expressions
-from mcmcdsl.lowering.joint import Dirichlet, Joint
+from mcmcdsl.lowering.joint import Dirichlet, Joint, LKJCholesky
 from mcmcdsl.lowering.mv_normal import MvNormal
 from mcmcdsl.lowering.pieces import flattened
 from mcmcdsl.lowering.types import describe_values, read_domain
@@ -24,7 +25,7 @@ from mcmcdsl.symbolic.laws import Law
 from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Read, Sum
 from mcmcdsl.symbolic.program import Declare, Parameter, Prior, Recorded
 from mcmcdsl.symbolic.statements import Define, Term
-from mcmcdsl.symbolic.trees import facts, substitute, unmarked, varies
+from mcmcdsl.symbolic.trees import facts, unmarked, varies
 
 
 def elements(context: Expressions, array: Array, target: s.Node) -> Value:
@@ -118,11 +119,11 @@ class Priors:
 
     def _scalar(self, parameter: Parameter, given: Distribution, law: Law, x: Read) -> None:
         context, array, span = self.context, parameter.array, given.node.span
-        context.emit(Prior(parameter, x.indices, law, context.site("prior", span, x), hierarchical=True))
         domain = parameter.domain_at(x.indices)
         if domain.rank:
-            supports.restrict(parameter, given, law, x)
+            self._restricted(parameter, given, law, x)
             return
+        context.emit(Prior(parameter, x.indices, law, context.site("prior", span, x), hierarchical=True))
         ends = supports.overlap(domain, law)
         if not law.periodic and ends != law.support():
             cause = f"the domain of `{parameter.name}` is outside its prior's support"
@@ -132,6 +133,15 @@ class Priors:
                 known if facts(end).indices or varies(end) else unmarked(end)
                 for known, end in zip(array.bounds, ends, strict=True)
             )
+
+    def _restricted(self, parameter: Parameter, given: Distribution, law: Law, x: Read) -> None:
+        context, span = self.context, given.node.span
+        share, whole = supports.restrict(parameter, given, law, x)
+        drawable = share is not None and whole and supports.note_row_prior(context, parameter, x, law)
+        site, general = (replace(context.site("prior", span, each), drawable=drawable) for each in (x, ONE))
+        context.emit(Prior(parameter, x.indices, law, site, hierarchical=True))
+        if share is not None:
+            context.emit(Term(share, general))
 
     def _cover(self, parameter: Parameter, target: Value, span: Span) -> None:
         context = self.context
@@ -177,9 +187,9 @@ class Priors:
             return
         if law.support.rank:
             supports.demand_whole_rows(parameter, given, row)
-            if isinstance(law, Dirichlet) and parameter.fully_covered and not dependent:
-                own = dict(zip(row.expr.indices, parameter.indices, strict=True))
-                parameter.concentration = substitute(law.alpha(row.expr.indices[-1]), own)
+            if isinstance(law, Dirichlet | LKJCholesky) and parameter.fully_covered:
+                shape = law.alpha(row.expr.indices[-1]) if isinstance(law, Dirichlet) else law.eta.expr
+                site = replace(site, drawable=supports.note_row_prior(context, parameter, row.expr, shape))
         elif dependent and parameter.domain != Interval():
             raise supports.unnormalised(parameter, span)
         with context.inside(row.loops):

@@ -15,10 +15,10 @@ from mcmcdsl.symbolic.laws import Law
 from mcmcdsl.symbolic.laws.derived import earlier, later
 from mcmcdsl.symbolic.laws.real import Normal
 from mcmcdsl.symbolic.nodes import ONE, Read, number
-from mcmcdsl.symbolic.program import Parameter, arguments_of
+from mcmcdsl.symbolic.program import Parameter, arguments_of, map_fields
 from mcmcdsl.symbolic.special import LGamma
-from mcmcdsl.symbolic.statements import Loop, Term
-from mcmcdsl.symbolic.trees import facts, unmarked, varies
+from mcmcdsl.symbolic.statements import Loop
+from mcmcdsl.symbolic.trees import facts, substitute, unmarked, varies
 
 
 def own_domain(given: Distribution) -> Domain | None:
@@ -77,8 +77,8 @@ def demand_whole_rows(parameter: Parameter, given: Distribution, row: Value) -> 
     given.context.same_sizes(ONE, list(pairs) if along_last else [(ONE, -ONE)], given.node.span, words)
 
 
-def restrict(parameter: Parameter, given: Distribution, law: Law, x: Read) -> None:
-    """Renormalise the prior of an element of a tied domain, where that can be done."""
+def restrict(parameter: Parameter, given: Distribution, law: Law, x: Read) -> tuple[Expr | None, bool]:
+    """Each element's share in renormalising a prior on a tied domain, and whether all elements have it."""
     context, domain, size = given.context, parameter.domain, parameter.array.shape[-1]
     arguments = arguments_of(law)
     shared = _is_shared(context, x, size, arguments)
@@ -94,8 +94,27 @@ def restrict(parameter: Parameter, given: Distribution, law: Law, x: Read) -> No
     elif any(map(varies, arguments)):
         raise unnormalised(parameter, given.node.span)
     else:
-        return
-    context.emit(Term(share, context.site("prior", given.node.span, ONE)))
+        return None, whole
+    return share, whole
+
+
+def note_row_prior(context: Context, parameter: Parameter, x: Read, prior: Law | Expr) -> bool:
+    """For a proper prior on the whole of a tied parameter. Returns whether rows can be drawn from it.
+
+    They are drawn where the parameter is declared, so the prior's arguments must be known there.
+    """
+    arguments = arguments_of(prior) if isinstance(prior, Law) else [prior]
+    if parameter.covered and any(map(varies, arguments)):
+        return False
+    own = dict(zip(unmarked(x).indices, parameter.indices, strict=True))
+
+    def at_own(expr: Expr) -> Expr:
+        return substitute(unmarked(expr), own)
+
+    parameter.row_prior = map_fields(prior, at_own) if isinstance(prior, Law) else at_own(prior)
+    parts = {array for each in parameter.row_arguments for array in facts(each).arrays if array.varying}
+    context.program.gathered |= parts - context.program.named
+    return True
 
 
 def _is_shared(context: Context, x: Read, size: Expr, arguments: list[Expr]) -> bool:

@@ -1,27 +1,26 @@
 """The path from a reference, which can be drawn from, to the target: reference * (target / reference)^t.
 
-An element's reference is its prior if that places it; else uniform, if its domain is bounded; else a
+An element's reference is its prior if that can be drawn from; else uniform, if its domain is bounded; else a
 broad distribution of the free coordinate, whose location and scale the sampler fits.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from sympy import Expr
 
-from mcmcdsl.routines.readings import OwnReading, Reading, Spot, log_mass, uniform_draw
+from mcmcdsl.routines.readings import OwnReading, Reading, Spot, law_within, uniform_draw
+from mcmcdsl.routines.row_draws import coordinate_draws, is_uniform, log_volume, sorted_draws
 from mcmcdsl.symbolic import functions as f
-from mcmcdsl.symbolic.domains import Interval, Periodic, Simplex, Tied, UnitVector, ValueSet
+from mcmcdsl.symbolic.domains import Interval, Ordered, Periodic, Tied, UnitVector, ValueSet
 from mcmcdsl.symbolic.laws import Law, Truncated
-from mcmcdsl.symbolic.laws.noise import EXPONENTIAL, LOG_GAMMA
+from mcmcdsl.symbolic.laws.noise import EXPONENTIAL
 from mcmcdsl.symbolic.laws.real import Logistic, Normal
-from mcmcdsl.symbolic.nodes import HALF, NAN, ONE, ZERO, ArgLargest, Select, Sum
+from mcmcdsl.symbolic.nodes import HALF, NAN, ZERO, ArgLargest, Select
 from mcmcdsl.symbolic.procedure import BROAD, SECOND, TEMPERATURE, Procedure
 from mcmcdsl.symbolic.program import Program
-from mcmcdsl.symbolic.special import LGamma
-from mcmcdsl.symbolic.statements import Define, Statement, Term, expand, keep, leaves
+from mcmcdsl.symbolic.statements import Define, Site, Statement, Term, expand, keep, leaves
 from mcmcdsl.symbolic.terms import total, without_terms
-from mcmcdsl.symbolic.trees import substitute
 
 # The roles of terms that both ends of the path have.
 _SHARED_PRIOR, _SHARED_JACOBIAN = "prior of the reference", "jacobian of the reference"
@@ -32,31 +31,14 @@ def _is_bounded(spot: Spot) -> Expr:
     return f.is_finite(spot.domain.upper - spot.domain.lower)
 
 
-def _shares(spot: Spot, k: Expr) -> tuple[Expr, Expr] | None:
-    """Under a Dirichlet or flat prior, piece k of a simplex takes a share Beta(a, b) of the stick's rest.
+def _shared(statements: Sequence[Statement], chosen: Callable[[Site], bool] = bool) -> list[Statement]:
+    def marked(leaf: Statement) -> list[Statement]:
+        if not (isinstance(leaf, Term) and chosen(leaf.site)):
+            return [leaf]
+        role = _SHARED_JACOBIAN if leaf.site.role == "jacobian" else _SHARED_PRIOR
+        return [replace(leaf, site=replace(leaf.site, role=role))]
 
-    Any other prior may crowd the edges as a uniform reference never would, and so gets a fitted one.
-    """
-    parameter, left = spot.parameter, spot.parameter.array.shape[-1] - k
-    if parameter.concentration is None:
-        return (ONE, left) if isinstance(spot.domain, Simplex) and not parameter.has_prior else None
-
-    def alpha(at: Expr) -> Expr:
-        return substitute(
-            parameter.concentration, dict(zip(parameter.indices, (*spot.indices, at), strict=True))
-        )
-
-    return alpha(k), Sum.over(left, lambda j: alpha(k + j))
-
-
-def _even_odds(spot: Spot, k: Expr) -> Expr:
-    """What a simplex takes off its coordinate k, to give the log odds of that share."""
-    return f.Log(spot.parameter.array.shape[-1] - k)
-
-
-def _shared(term: Term) -> Term:
-    role = _SHARED_JACOBIAN if term.site.role == "jacobian" else _SHARED_PRIOR
-    return replace(term, site=replace(term.site, role=role))
+    return expand(statements, marked)
 
 
 class _Broad(Reading):
@@ -75,10 +57,13 @@ class _Broad(Reading):
 class Annealed(_Broad):
     """Adds the reference's terms to the target's, and marks those that the two share."""
 
+    def statements(self, source: Sequence[Statement] | None = None) -> list[Statement]:
+        return _shared(super().statements(source), lambda site: site.drawable)
+
     def element(self, spot: Spot) -> list[Statement]:
         statements = super().element(spot)
         if spot.prior and spot.prior.law:
-            return expand(statements, lambda leaf: [_shared(leaf) if isinstance(leaf, Term) else leaf])
+            return _shared(statements)
         return [*statements, Term(self.reference(spot), spot.site("reference"))]
 
     def reference(self, spot: Spot) -> Expr:
@@ -99,18 +84,17 @@ class Annealed(_Broad):
         )
 
     def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
-        def term(k: Expr) -> list[Statement]:
-            q = self.free(spot)(k)
-            if shares := _shares(spot, k):
-                (a, b), odds = shares, q - _even_odds(spot, k)
-                scale = LGamma(a + b) - LGamma(a) - LGamma(b)
-                return [Term(scale + a * odds - (a + b) * f.Softplus(odds), spot.site("reference"))]
-            return [Term(self.broad(spot, k).log_formula(q), spot.site("reference"))]
-
-        # Moves on the own scale leave a tied parameter as it is, so its reference is a constant to them.
+        statements, site = super().tied(spot, domain), spot.site("reference")
+        if spot.parameter.row_prior is not None:
+            return _shared(statements)
+        if isinstance(self, OwnReading):  # whose moves leave it as it is, and so its reference too
+            return statements
+        if is_uniform(spot):
+            return [*_shared(statements), Term(-log_volume(spot), site)]
+        free = self.free(spot)
         return [
-            *super().tied(spot, domain),
-            *([] if isinstance(self, OwnReading) else self.each_coordinate(spot, term)),
+            *statements,
+            *self.each_coordinate(spot, lambda k: [Term(self.broad(spot, k).log_formula(free(k)), site)]),
         ]
 
 
@@ -167,9 +151,7 @@ class ReferenceDrawing(_Broad):
             return f.pick(best, values)
         if law:
             declared = spot.parameter.domain_at(spot.indices)
-            drawn = (
-                law if log_mass(declared, law) == 0 else Truncated(law, declared.lower, declared.upper)
-            ).draw()
+            drawn = law_within(law, declared).draw()
             valid = f.all_of(*(each.condition for each in law.requirements()))
             return Select(
                 valid,
@@ -184,11 +166,14 @@ class ReferenceDrawing(_Broad):
         )
 
     def tied(self, spot: Spot, domain: Tied) -> list[Statement]:
-        def drawn(k: Expr) -> Expr:
-            if shares := _shares(spot, k):
-                return LOG_GAMMA.fresh(shares[0]) - LOG_GAMMA.fresh(shares[1]) + _even_odds(spot, k)
-            return self.broad(spot, k).draw()
-
-        written = self.free(spot, SECOND)
-        drawing = self.each_coordinate(spot, lambda k: [Define(written(k), drawn(k))])
-        return [*drawing, *self.constrained(spot, domain, spot.row(spot.parameter.array), written)]
+        x, written = spot.row(spot.parameter.array), self.free(spot, SECOND)
+        if spot.parameter.row_prior is not None and isinstance(domain, Ordered):
+            return [*sorted_draws(spot, self.scratch(spot)), *self.untied(spot, domain)]
+        if spot.parameter.row_prior is not None or is_uniform(spot):
+            centred = self.scratch(spot)(spot.parameter.free_shape[-1])
+            drawing = coordinate_draws(spot, centred) + self.each_coordinate(
+                spot, lambda k: [Define(written(k), centred(k) * f.Exp(-self.stretch(spot, k)))]
+            )
+        else:
+            drawing = self.each_coordinate(spot, lambda k: [Define(written(k), self.broad(spot, k).draw())])
+        return [*drawing, *self.constrained(spot, domain, x, written)]

@@ -11,7 +11,7 @@ from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Domain, Elements, Interval, Periodic, Scratch, Tied, ValueSet
-from mcmcdsl.symbolic.laws import Law, LocationScale
+from mcmcdsl.symbolic.laws import Law, LocationScale, Truncated
 from mcmcdsl.symbolic.laws.base import within
 from mcmcdsl.symbolic.laws.bounded import Uniform
 from mcmcdsl.symbolic.laws.derived import earlier, later
@@ -96,6 +96,10 @@ def log_mass(domain: Domain, law: Law) -> Expr:
     lower = -INF if later(domain.lower, first) == first else domain.lower
     upper = INF if earlier(domain.upper, last) == last else domain.upper
     return ZERO if (lower, upper) == (-INF, INF) else law.log_mass(lower, upper)
+
+
+def law_within(law: Law, domain: Domain) -> Law:
+    return law if log_mass(domain, law) == 0 else Truncated(law, domain.lower, domain.upper)
 
 
 def uniform_draw(domain: Domain) -> Expr:

@@ -11,6 +11,7 @@ from sympy import Expr
 
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.laws.base import within
+from mcmcdsl.symbolic.laws.noise import LOG_GAMMA
 from mcmcdsl.symbolic.nodes import INF, ONE, ZERO, Index, Select, Sum, constant
 from mcmcdsl.symbolic.special import LGamma
 from mcmcdsl.symbolic.statements import Define, Loop, Statement
@@ -292,6 +293,15 @@ class CorrCholesky(Tied):
     @staticmethod
     def position(i: Expr, j: Expr) -> Expr:
         return f.Floor((i - 1) * (i - 2) / 2) + j
+
+    def draw(self, q: Elements, size: Expr, eta: Expr | None) -> list[Statement]:
+        """Under LKJ, or else a flat density, partial correlations are independent and symmetric beta."""
+
+        def entry(i: Expr, j: Expr) -> list[Statement]:
+            shape = 1 + (i - 1 - j) / 2 if eta is None else eta + (size - 1 - j) / 2
+            return [Define(q(self.position(i, j)), (LOG_GAMMA.fresh(shape) - LOG_GAMMA.fresh(shape)) / 2)]
+
+        return [_each(2, size, lambda i: [_each(1, i - 1, lambda j: entry(i, j))])]
 
     def contains(self, x: Elements, size: Expr) -> Expr:
         def row(i: Expr) -> Expr:

@@ -14,7 +14,7 @@ from mcmcdsl.symbolic.laws import Law, Vector
 from mcmcdsl.symbolic.nodes import INF, Array, Index, Read
 from mcmcdsl.symbolic.sparse import SparseMatrix
 from mcmcdsl.symbolic.statements import Frames, Loop, Mapper, Site, Statement, map_parts
-from mcmcdsl.symbolic.trees import substitute
+from mcmcdsl.symbolic.trees import substitute, varies
 from mcmcdsl.target import Floats
 
 Holder = TypeVar("Holder")
@@ -73,7 +73,9 @@ class Parameter:
     covered: Array | None = None
     placed: Array | None = None
     coordinate_scale: Expr | None = None  # the prior sd of every coordinate of a tied domain
-    concentration: Expr | None = None  # at `indices`, of a Dirichlet prior that depends on no parameter
+    # Of a tied domain, at `indices`, if its rows can be drawn from their prior: the law that their elements
+    # share, or the concentration of a Dirichlet or LKJ.
+    row_prior: Law | Expr | None = None
     start: Array | None = None  # what `init` sets; NaN elsewhere
     own_offset: Expr = sympy.S.Zero
     free_offset: Expr = sympy.S.Zero
@@ -100,6 +102,11 @@ class Parameter:
             return (*shape[: -self.domain.rank], self.domain.coordinates(shape[-1]))
         return shape
 
+    @property
+    def row_arguments(self) -> list[Expr]:
+        prior = self.row_prior
+        return [] if prior is None else arguments_of(prior) if isinstance(prior, Law) else [prior]
+
     def domain_at(self, indices: Sequence[Expr]) -> Domain:
         positions = dict(zip(self.indices, indices, strict=False))
         return map_fields(self.domain, lambda bound: substitute(bound, positions))
@@ -117,7 +124,8 @@ class Declare(Statement):
     def expressions(self) -> list[Expr]:
         p = self.parameter
         others = (p.covered, p.coordinate_scale)
-        return [p.domain.lower, p.domain.upper, *(each for each in others if each is not None)]
+        given = (each for each in others if each is not None)
+        return [p.domain.lower, p.domain.upper, *given, *filter(varies, p.row_arguments)]
 
 
 @dataclass(frozen=True, eq=False)

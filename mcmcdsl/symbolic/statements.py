@@ -94,6 +94,7 @@ class Site:
     span: Span
     row: str = ""
     details: tuple[Expr, ...] = ()
+    drawable: bool = False  # of a tied parameter's prior that is proper, and can be drawn from exactly
 
 
 @dataclass(frozen=True, eq=False)

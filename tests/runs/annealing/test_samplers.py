@@ -106,6 +106,10 @@ def test_an_interrupt_ends_the_run(sampler):
         ("prior p: simplex[4] ~ Dirichlet([0.2, 3, 1, 0.5])", 1),
         ("let a = [[1, 2, 3], [0.3, 0.2, 5]]\nprior p: simplex[2, 3] ~ Dirichlet(a)", 1),
         ("prior p: simplex[3, 12] ~ Dirichlet([k / 4 for k in 1..12])", 1),
+        ("param L: corr_cholesky[3, 3]", 2 * np.pi),
+        ("prior L: corr_cholesky[4, 4] ~ LKJCholesky(2)", 1),
+        ("prior s ~ Gamma(3, 1)\nprior c: ordered[3] ~ Normal(0, s)", 1),
+        ("prior s ~ Gamma(3, 1)\nprior a: sum_to_zero[4] ~ Normal(0, s)", 1),
     ],
 )
 def test_the_reference_is_the_prior_or_uniform(text, volume):
