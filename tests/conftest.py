@@ -1,7 +1,30 @@
+import itertools
 import os
 import signal
 
 import pytest
+
+from mcmcdsl.runs import options
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seed", type=int, default=0, help="chooses the seeds of runs that are given none")
+
+
+def _restart_seeds(config):
+    """For each fixture and test, so that a failure repeats whichever others are run."""
+    first = 10**6 * (1 + config.getoption("seed"))  # clear of the seeds that tests give
+    options.fresh_seed = itertools.count(first).__next__
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup(request):
+    _restart_seeds(request.config)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item):
+    _restart_seeds(item.config)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -81,6 +81,11 @@ def test_new_rows_and_settings_compile_nothing(model, monkeypatch):
     assert narrow.log_density(POINT) == pytest.approx(log_density(DATA, **POINT, width=0.5))
 
 
+def test_each_process_takes_a_fresh_seed():
+    script = "import mcmcdsl\nprint(mcmcdsl.compile('prior x ~ Normal(0, 1)').sample(draws=5).run.seed)"
+    assert len({subprocess.check_output([sys.executable, "-W", "ignore", "-c", script]) for _ in "12"}) == 2
+
+
 def test_a_cached_model_needs_no_heavy_library():
     script = f"""import sys, mcmcdsl
 mcmcdsl.compile({SCHOOLS!r}, {{"y": [1, 2], "sigma": [1, 1]}}).target.value_and_gradient([0, 0, 0, 0])

@@ -109,4 +109,8 @@ def _checked(name: str, value: Any) -> Any:
 
 
 def chosen_seed(given: int | None) -> int:
-    return int.from_bytes(os.urandom(4)) if given is None else int(_checked("seed", given))
+    return fresh_seed() if given is None else int(_checked("seed", given))
+
+
+def fresh_seed() -> int:
+    return int.from_bytes(os.urandom(4))

@@ -131,14 +131,14 @@ def test_examples_are_copied_but_never_over_a_changed_file(call):
 def test_a_closed_pipe_loses_nothing():
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([*COMMAND, "sample", "m.model"], stdout=writer, stderr=writer)
+    done = subprocess.run([*COMMAND, "sample", "m.model", "--seed=1"], stdout=writer, stderr=writer)
     os.close(writer)
     assert done.returncode == 0 and Path("m.nc").exists()
 
 
 def test_a_cached_run_imports_nothing_heavy(call):
     call("sample m.model")
-    arguments = [sys.executable, "-X", "importtime", *COMMAND[1:], "sample", "m.model"]
+    arguments = [sys.executable, "-X", "importtime", *COMMAND[1:], "sample", "m.model", "--seed=1"]
     log = subprocess.run(arguments, capture_output=True, text=True, check=True).stderr
     imported = {line.split()[-1].split(".")[0] for line in log.splitlines() if line.startswith("import time")}
     assert "numpy" in imported and not imported & {"sympy", "lark", "numba", "scipy", "pandas", "rich"}

@@ -25,7 +25,7 @@ def start(*arguments, before="", **environment):
     """With no terminal, and no standard input."""
     program = f"{before}\nfrom mcmcdsl.cli.main import main\nmain()"
     return subprocess.Popen(
-        [sys.executable, "-c", program, *(arguments or ("sample", "día 1.model", "--json"))],
+        [sys.executable, "-c", program, *(arguments or ("sample", "día 1.model", "--json", "--seed=1"))],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,

@@ -6,10 +6,13 @@ from mcmcdsl.kernels.metric import Geometry, displace, install, new_metric, whit
 from mcmcdsl.kernels.vectors import allocate, registers_for
 from mcmcdsl.native.precompiled import native
 
-random = np.random.default_rng()
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(1)
 
 
-def fitted_to_normal(factor, count):
+def fitted_to_normal(random, factor, count):
     z = random.normal(size=(count, len(factor)))
     x, g = z @ factor.T, -z @ np.linalg.inv(factor)
     return fit_geometry(x, g, fit_scales(x, g, np.ones(len(factor)), np.inf, None)), x, g
@@ -19,29 +22,29 @@ def condition(geometry, factor):
     return np.linalg.cond(geometry.whiten_moves(factor.T))
 
 
-def test_a_normal_is_fitted_exactly_from_few_draws_at_any_scale():
+def test_a_normal_is_fitted_exactly_from_few_draws_at_any_scale(random):
     rotation = np.linalg.qr(random.normal(size=(6, 6)))[0]
     factor = np.logspace(-9, 9, 6)[:, None] * rotation * np.logspace(-4, 0, 6)
-    geometry, x, g = fitted_to_normal(factor, 20)
+    geometry, x, g = fitted_to_normal(random, factor, 20)
     assert condition(geometry, factor) < 1.01
     assert agreement(geometry, x, g).min() > 0.999
 
 
-def test_independent_coordinates_get_no_directions():
-    geometry, *_ = fitted_to_normal(np.diag(np.logspace(-3, 3, 300)), 50)
+def test_independent_coordinates_get_no_directions(random):
+    geometry, *_ = fitted_to_normal(random, np.diag(np.logspace(-3, 3, 300)), 50)
     assert not len(geometry.stretches)
 
 
-def test_a_few_strong_directions_get_a_low_rank_metric():
+def test_a_few_strong_directions_get_a_low_rank_metric(random):
     directions = np.linalg.qr(random.normal(size=(500, 2)))[0]
     factor = np.eye(500) + directions * [7, -7 / 8] @ directions.T
-    geometry, *_ = fitted_to_normal(factor, 300)
+    geometry, *_ = fitted_to_normal(random, factor, 300)
     assert not geometry.is_dense
     assert condition(geometry, factor) < np.linalg.cond(factor) / 4
 
 
 @pytest.mark.parametrize("rank", [0, 2, 11])
-def test_native_products_match_the_matrix(rank):
+def test_native_products_match_the_matrix(random, rank):
     dim, registers = 11, registers_for(11)
     directions = np.linalg.qr(random.normal(size=(dim, dim)))[0][:rank]
     scales, stretches = np.exp(random.normal(size=dim)), np.exp(random.normal(size=rank))

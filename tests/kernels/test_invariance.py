@@ -67,7 +67,7 @@ def joint_chain(kernel, geometry="diagonal"):
 
 
 def least_p_value(chain):
-    random = np.random.default_rng()
+    random = np.random.default_rng(1)
     s = random.gamma(3, 1 / 2, (COUNT, 1))
     before = np.c_[np.log(s), random.normal(s, s, (COUNT, 4))]
     after = before.copy()

@@ -44,13 +44,14 @@ def test_scipy(model):
 
 def test_emcee(model):
     sampler = pytest.importorskip("emcee").EnsembleSampler(12, model.target.dim, model.target.log_density)
-    sampler.run_mcmc(np.random.default_rng().normal(size=(12, 3)), 2000)
+    sampler.random_state = np.random.RandomState(1).get_state()
+    sampler.run_mcmc(np.random.default_rng(1).normal(size=(12, 3)), 2000)
     assert_right(constrained(model, sampler.get_chain(discard=400, thin=8)).mean(axis=1)[None])
 
 
 def test_nutpie(model):
     nutpie = pytest.importorskip("nutpie")
-    posterior = nutpie.sample(for_nutpie(model), chains=2, progress_bar=False).posterior
+    posterior = nutpie.sample(for_nutpie(model), chains=2, seed=1, progress_bar=False).posterior
     assert_right(np.dstack([posterior["rate"], posterior["z"]]))
 
 

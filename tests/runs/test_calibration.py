@@ -51,7 +51,7 @@ MODELS = {
 @pytest.mark.slow
 @pytest.mark.parametrize("simulate", MODELS)
 def test_ranks_are_uniform(simulate):
-    random, ranks, untrusted = np.random.default_rng(), [], 0
+    random, ranks, untrusted = np.random.default_rng(1), [], 0
     for _ in range(REPEATS):
         truth, y = simulate(random)
         run = sample(

@@ -82,7 +82,7 @@ def test_centring_is_learned(groups, noise):
         "data y: [J]\ndata noise\nprior tau ~ LogNormal(0, 1)\nprior theta: [J] ~ Normal(0, tau)\n"
         "likelihood y ~ Normal(theta, noise)\nexpect log_tau = log(tau)"
     )
-    y = math.hypot(1, noise) * np.random.default_rng().normal(size=groups)
+    y = math.hypot(1, noise) * np.random.default_rng(1).normal(size=groups)
     grid = np.linspace(-7, 7, 20_001)
     variance = np.exp(2 * grid) + noise**2
     log_density = -(grid**2 + groups * np.log(variance) + y @ y / variance) / 2
