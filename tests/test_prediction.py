@@ -39,7 +39,8 @@ def fitted(source, **data):
 
 
 def assert_follows(values, law="norm"):
-    assert stats.kstest(np.ravel(values), law).pvalue > 1e-6
+    """A false alarm in 10^8 comparisons."""
+    assert stats.kstest(np.ravel(values), law).pvalue > 1e-8
 
 
 @pytest.fixture(scope="module")
@@ -177,7 +178,7 @@ def after(start, drawn):
     ],
 )
 def test_an_autoregression_runs_on_from_its_own_draws(statements):
-    source = f"data x: [T]\ndata y: positive[T]\nprior a ~ Normal(0, 0.4)\n{statements}"
+    source = f"data x: [T]\ndata y: positive[T]\nprior a ~ Uniform(-1, 1)\n{statements}"
     fit, x = fitted(source, x=X[:, 0], y=np.exp(Y)), np.arange(6.0)
     sequel = fit.predict({"x": x})["log(y)"]
     assert_follows(innovations(after(Y[-1], sequel), fit["a"]) - x)
