@@ -94,6 +94,9 @@ class Routine(Protocol):
 
     def __call__(self, a: Floats, b: Floats | None = None, site: int = 0) -> float: ...
 
+    def seconds(self, a: Floats, b: Floats) -> float:
+        """What one call takes, without Python's share."""
+
 
 @dataclass(frozen=True)
 class Move:

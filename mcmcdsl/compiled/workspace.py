@@ -1,6 +1,7 @@
 """One chain's memory, and the routines bound to it."""
 
 import ctypes
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,6 +67,14 @@ class BoundRoutine:
             self.environment, a.ctypes.data, None if b is None else b.ctypes.data, site
         )
         return checked(result)
+
+    def seconds(self, a: Floats, b: Floats) -> float:
+        arguments, times = (self.environment, address_of(a), address_of(b), 0), []
+        for _ in range(2):  # the first fills the processor's caches
+            start = time.perf_counter()
+            self._call(*arguments)
+            times.append(time.perf_counter() - start)
+        return checked(min(times))
 
 
 @dataclass(frozen=True)

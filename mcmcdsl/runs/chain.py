@@ -1,6 +1,5 @@
 """One chain: its workspace, its kernels, and the native state that they share."""
 
-import time
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +19,8 @@ from mcmcdsl.runs.options import SampleOptions
 from mcmcdsl.runs.plan import Plan
 from mcmcdsl.runs.team import Stopped
 from mcmcdsl.target import CompiledTarget, Floats, Ints
+
+_CHEAP_SECONDS = 2.5e-6  # of one evaluation
 
 
 class Chain:
@@ -108,16 +109,10 @@ class Chain:
     def evaluate_again(self, window: Window) -> None:
         native(evaluate_rows)(self.state, window.rows, *window.rows.shape)
 
-    def seconds_to_evaluate(self) -> float:
-        density, slopes = self.workspace.routine(self.plan.first_density), np.empty(self.state.size)
-        density(self.position, slopes)  # to fill the processor's caches
-        start = time.perf_counter()
-        density(self.position, slopes)
-        return time.perf_counter() - start
-
     def is_cheap(self) -> bool:
         """Whether warm-up and scouting are mostly Python, and so hold the GIL."""
-        return self.seconds_to_evaluate() < 5e-6
+        density = self.workspace.routine(self.plan.first_density)
+        return density.seconds(self.position, np.empty(self.state.size)) < _CHEAP_SECONDS
 
     def own_values(self) -> Floats:
         values = np.empty(self.target.record_size)

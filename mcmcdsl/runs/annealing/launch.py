@@ -29,7 +29,6 @@ _THOROUGH = 10  # the effort of scouts, against that of `auto`'s
 _MOST_GRADIENTS, _GRADIENTS_A_DRAW = 20_000, 3
 _QUENCHES = 60
 _MOST_MEASURED = 200  # coordinates; among more, no jump between measured modes would be taken
-_CHEAP_SECONDS = 4e-6  # of a gradient
 
 
 def _launch(
@@ -51,7 +50,7 @@ def _launch(
     places, known = [_in_terms_of(first, chain) for chain in chains], None
     if fits:
         places += [state for _, state in suspects(setting, [first], _THOROUGH)]
-    cheap = first.seconds_to_evaluate() < _CHEAP_SECONDS
+    cheap = first.is_cheap()
     modes = _modes(setting, first, places, fits, cheap)
     if fits:
         (window,) = setting.each(lambda chain: chain.observe(40, 2), [first], "scouting")
