@@ -8,8 +8,11 @@ what the metric fails to describe causes error. A step that changes the energy t
 
 import math
 
+from mcmcdsl.kernels.bends import Bender, bend, pull_back, straighten
 from mcmcdsl.kernels.leapfrog import energy, leapfrog
-from mcmcdsl.kernels.state import Point, State
+from mcmcdsl.kernels.metric import displace, whiten_gradient
+from mcmcdsl.kernels.state import Point, State, apply
+from mcmcdsl.kernels.vectors import add_scaled, copy
 from mcmcdsl.native.layout import Struct
 
 TOLERANCE = 3.0
@@ -21,6 +24,7 @@ _PARTS_TO_FIND_WALL = 4
 class Integrator(Struct):
     state: State
     probe: Point
+    bender: Bender
     tolerance: float = TOLERANCE  # the change in energy that one step may make
     most_parts: int = 64
     time: float = 0.0  # of one step; negative to go backwards
@@ -35,7 +39,8 @@ class Integrator(Struct):
 def begin(integrator: Integrator, start: Point, time: float) -> None:
     integrator.time = time
     integrator.kick, integrator.drift = _coefficients(time)
-    start.energy = integrator.first_energy = energy(integrator.state, start)
+    log_slope = _set_force(integrator, start) if integrator.bender.count else 0.0
+    start.energy = integrator.first_energy = energy(integrator.state, start) - log_slope
     integrator.steps = integrator.whole_steps = 0
     integrator.met_edge = False
 
@@ -48,8 +53,7 @@ def advance(integrator: Integrator, start: Point, end: Point) -> bool:
     """One step. False if it fails, which ends the trajectory."""
     state = integrator.state
     integrator.steps += 1
-    leapfrog(state, start, end, integrator.kick, integrator.drift)
-    end.energy = energy(state, end)
+    _leap(integrator, start, end, integrator.kick, integrator.drift)
     if abs(end.energy - start.energy) <= integrator.tolerance:
         integrator.whole_steps += 1
     elif not _subdivide(integrator, start, end):
@@ -65,6 +69,33 @@ def weight(integrator: Integrator, point: Point) -> float:
     """The point's probability, against that of the trajectory's first."""
     gain = integrator.first_energy - point.energy
     return math.exp(gain if gain < 600 else 600.0)
+
+
+def _leap(integrator: Integrator, start: Point, end: Point, kick: float, drift: float) -> None:
+    """A leapfrog step in the straightened coordinates, and the energy at its end."""
+    state, bender, log_slope = integrator.state, integrator.bender, 0.0
+    if bender.count:
+        add_scaled(start.momentum, kick, start.force, end.momentum, state.registers)
+        copy(start.position, end.position, state.registers)
+        straighten(bender, end.position)
+        displace(state.metric, end.position, drift, end.momentum, end.position)
+        bend(bender, end.position)
+        state.evaluations += 1
+        end.log_density = apply(state.density, end.position, end.gradient)
+        log_slope = _set_force(integrator, end)
+        add_scaled(end.momentum, kick, end.force, end.momentum, state.registers)
+    else:
+        leapfrog(state, start, end, kick, drift)
+    end.energy = energy(state, end) - log_slope
+
+
+def _set_force(integrator: Integrator, point: Point) -> float:
+    """Returns the log Jacobian of the bends."""
+    state = integrator.state
+    copy(point.gradient, point.force, state.registers)
+    log_slope = pull_back(integrator.bender, point.position, point.force)
+    whiten_gradient(state.metric, point.force, point.force)
+    return log_slope
 
 
 def _coefficients(time: float) -> tuple[float, float]:
@@ -90,13 +121,12 @@ def _subdivide(integrator: Integrator, start: Point, end: Point) -> bool:
 
 def _settles(integrator: Integrator, start: Point, end: Point, time: float, parts: int) -> bool:
     """Takes a step in parts. True if it keeps the energy, or does so up to an edge of the support."""
-    state = integrator.state
     kick, drift = _coefficients(time / parts)
     point, before = start, start.energy
     for _ in range(parts):
-        leapfrog(state, point, end, kick, drift)
+        _leap(integrator, point, end, kick, drift)
         point = end
         if end.log_density == -math.inf:
             return parts >= _PARTS_TO_FIND_WALL and abs(before - start.energy) <= integrator.tolerance
-        before = end.energy = energy(state, end)
+        before = end.energy
     return abs(end.energy - start.energy) <= integrator.tolerance

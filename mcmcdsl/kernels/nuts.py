@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from mcmcdsl.kernels.bends import new_bender
 from mcmcdsl.kernels.integrator import Integrator, advance, begin, reverse, weight
 from mcmcdsl.kernels.sampler import JointKernel, Sampler
 from mcmcdsl.kernels.state import (
@@ -51,7 +52,7 @@ def new_nuts(state: State) -> Nuts:
     return Nuts(
         state=state,
         step=step,
-        integrator=Integrator(state=state, probe=probe),
+        integrator=Integrator(state=state, probe=probe, bender=new_bender()),
         front=front,
         back=back,
         spare=spare,

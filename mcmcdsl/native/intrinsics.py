@@ -135,12 +135,22 @@ def _emit_broadcast(context: Any, builder: Any, signature: Any, arguments: Any) 
     return builder.shuffle_vector(first, first, _LANE_NUMBERS([0] * LANES))
 
 
-def _emit_total(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    values = arguments[0]
-    for shift in (4, 2, 1):
-        partners = _LANE_NUMBERS([lane ^ shift for lane in range(LANES)])
-        values = builder.fadd(values, builder.shuffle_vector(values, values, partners))
-    return builder.extract_element(values, cgutils.int32_t(0))
+def _declare_reduction(function: Any, instruction: str) -> None:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = arguments[0]
+        for shift in (4, 2, 1):
+            partners = _LANE_NUMBERS([lane ^ shift for lane in range(LANES)])
+            values = getattr(builder, instruction)(values, builder.shuffle_vector(values, values, partners))
+        return builder.extract_element(values, cgutils.int32_t(0))
+
+    declare(function, emit)
+
+
+def _emit_root(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    kind = ir.FunctionType(_REGISTER, [_REGISTER])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f64"), arguments
+    )
 
 
 def _emit_below(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -188,8 +198,11 @@ declare(layout.lanes, _emit_lanes)
 declare(layout.load, _emit_load)
 declare(layout.store, _emit_store)
 declare(layout.broadcast, _emit_broadcast)
-declare(layout.total, _emit_total)
+_declare_reduction(layout.total, "fadd")
+_declare_reduction(layout.product, "fmul")
+declare(layout.root, _emit_root)
 declare(layout.below, _emit_below)
 _declare_arithmetic(operator.add, "fadd")
 _declare_arithmetic(operator.sub, "fsub")
 _declare_arithmetic(operator.mul, "fmul")
+_declare_arithmetic(operator.truediv, "fdiv")

@@ -12,7 +12,7 @@ IntPointer: TypeAlias = NDArray[np.int64]
 WordPointer: TypeAlias = NDArray[np.uint64]
 
 LANES = 8
-Lanes: TypeAlias = Annotated[NDArray[np.float64], "a SIMD register; it has +, - and *"]
+Lanes: TypeAlias = Annotated[NDArray[np.float64], "a SIMD register; it has +, -, * and /"]
 LanePointer: TypeAlias = Annotated[NDArray[np.float64], "indexed by register"]
 
 _NO_BYTES = ctypes.c_char * 0
@@ -56,16 +56,20 @@ class Struct:
     """A C struct of 8-byte fields, declared like a dataclass: numbers, pointers and other structs."""
 
     _defaults: ClassVar[dict[str, Any]]
+    _pointers: ClassVar[set[str]]
     _memory_type: ClassVar[Any]
 
     def __init_subclass__(cls) -> None:
         cls._defaults = {name: vars(cls)[name] for name in cls.__annotations__ if vars(cls).get(name)}
         # A spare cache line keeps other threads' structs from sharing one with this.
         cls._memory_type = ctypes.c_int64 * (len(cls.__annotations__) + 8)
+        cls._pointers = {name for name, kind in cls.__annotations__.items() if kind not in (float, int, bool)}
         for slot, (name, kind) in enumerate(cls.__annotations__.items()):
-            setattr(cls, name, _Number(slot, kind) if kind in (float, int, bool) else _Pointer(slot, name))
+            setattr(cls, name, _Pointer(slot, name) if name in cls._pointers else _Number(slot, kind))
 
     def __init__(self, **fields: Any) -> None:
+        if missing := self._pointers.difference(fields):  # native code would follow a null pointer
+            raise TypeError(f"{type(self).__name__} needs {', '.join(sorted(missing))}")
         self._as_parameter_ = self._memory_type()
         self.address = ctypes.addressof(self._as_parameter_)
         raw = memoryview(self._as_parameter_).cast("B")
@@ -137,10 +141,18 @@ def total(values: Lanes) -> float:
     return float(values.sum())
 
 
+def product(values: Lanes) -> float:
+    return float(values.prod())
+
+
+def root(values: Lanes) -> Lanes:
+    return np.sqrt(values)
+
+
 def below(values: Lanes, limits: Lanes) -> int:
     """Bit k says whether lane k is below its limit."""
     return int(np.packbits(values < limits, bitorder="little")[0])
 
 
 INTRINSICS: tuple[object, ...] = (call, call_blas, invoke, lanes, load, store, broadcast, total, below)
-INTRINSICS += (call_part, read_atomic, exchange, add_atomic, pause)
+INTRINSICS += (product, root, call_part, read_atomic, exchange, add_atomic, pause)

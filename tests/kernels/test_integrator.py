@@ -1,6 +1,7 @@
 import numpy as np
 
 import mcmcdsl
+from mcmcdsl.kernels.bends import new_bender
 from mcmcdsl.kernels.integrator import Integrator, advance, begin
 from mcmcdsl.kernels.state import evaluate, new_points, new_state
 from mcmcdsl.native.precompiled import native
@@ -12,7 +13,7 @@ def step(target, position, momentum, time):
     start, end, probe = new_points(3, state.registers)
     start.position[0], start.momentum[0] = position, momentum
     evaluate(state, start)
-    integrator = Integrator(state=state, probe=probe)
+    integrator = Integrator(bender=new_bender(), state=state, probe=probe)
     begin(integrator, start, time)
     stood = native(advance)(integrator, start, end)
     return stood, (end.position[0], end.momentum[0]), state.evaluations - 1

@@ -9,10 +9,11 @@ import pytest
 from scipy import stats
 
 import mcmcdsl
+from mcmcdsl.kernels.bends import Bends, install_bends
 from mcmcdsl.kernels.loop import Cycle
 from mcmcdsl.kernels.metric import Geometry
 from mcmcdsl.kernels.state import callee
-from mcmcdsl.native.layout import FloatPointer, invoke
+from mcmcdsl.native.layout import LANES, FloatPointer, invoke
 from mcmcdsl.native.precompiled import native
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
@@ -35,6 +36,7 @@ GEOMETRIES = {
     "low rank": Geometry(np.array([0.5, 1, 2, 1, 1.5]), ROTATION[:1], np.array([2.0])),
     "dense": Geometry(np.array([0.5, 1, 2, 1, 1.5]), ROTATION, np.array([2, 0.5, 1, 1.5, 0.7])),
 }
+BENDS = Bends.of(np.array([0, 3]), np.array([0.3, 1]), np.array([0.6, -0.4]), np.array([0.7, 2]))
 
 
 def move_each(cycle: Cycle, rows: FloatPointer, count: int) -> None:
@@ -52,7 +54,7 @@ def move_each(cycle: Cycle, rows: FloatPointer, count: int) -> None:
 def new_chain(sampler, text=MODEL):
     target = mcmcdsl.compile(text).compiled
     options = SampleOptions(sampler=sampler, adapt=False)
-    seed = np.random.SeedSequence().entropy
+    seed = options.seeded().seed
     return Chain(target, make_plan(target, options), options, seed, 0, np.zeros(1, np.int64))
 
 
@@ -86,6 +88,26 @@ JOINT = ["rwmh", "mala", "nuts", "fixed duration"]
 @pytest.mark.parametrize("kernel", JOINT)
 def test_joint_kernels(kernel, geometry):
     assert least_p_value(joint_chain(kernel, geometry)) > FALSE_ALARM
+
+
+def bent_chain(kernel, geometry="diagonal"):
+    chain = joint_chain(kernel, geometry)
+    bender = chain.use_joint(chain.plan.joint).integrator.bender
+    install_bends(bender, BENDS)
+    return chain, bender
+
+
+@pytest.mark.parametrize("geometry", GEOMETRIES)
+@pytest.mark.parametrize("kernel", ["nuts", "fixed duration"])
+def test_trajectories_in_bent_coordinates(kernel, geometry):
+    assert least_p_value(bent_chain(kernel, geometry)[0]) > FALSE_ALARM
+
+
+@pytest.mark.parametrize("kernel", ["nuts", "fixed duration"])
+def test_a_bend_with_a_wrong_inverse_is_caught(kernel):
+    chain, bender = bent_chain(kernel)
+    bender.tables[0, -LANES] *= 0.6
+    assert least_p_value(chain) < FALSE_ALARM
 
 
 @pytest.mark.parametrize("proposal", ["", *PROPOSALS.values()], ids=["default", *PROPOSALS])

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 
 from mcmcdsl.native.layout import Struct
 from mcmcdsl.native.precompiled import FloatPointer, native
@@ -50,3 +51,12 @@ def test_a_hit_skips_numba_and_an_edited_callee_is_a_miss(tmp_path):
         return subprocess.check_output(command, env=environment, text=True).strip()
 
     assert [run(3), run(3), run(10)] == ["7.0 True", "7.0 False", "21.0 True"]
+
+
+def test_a_struct_without_its_arrays_is_refused():
+    class Pair(Struct):
+        count: int
+        values: FloatPointer
+
+    with pytest.raises(TypeError, match="Pair needs values"):
+        Pair(count=1)

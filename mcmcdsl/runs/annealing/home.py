@@ -5,7 +5,6 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from mcmcdsl.kernels.integrator import Integrator
 from mcmcdsl.kernels.nuts import NUTS
 from mcmcdsl.kernels.rwmh import RWMH
 from mcmcdsl.kernels.step_size import StepSize
@@ -26,18 +25,16 @@ def _visiting(chain: Chain, state: Floats) -> Iterator[None]:
     nuts = chain.use_joint(joint) if joint is NUTS else None
     chain.move_to(state)
     if nuts:
-        tuned = nuts.step, nuts.max_depth, nuts.integrator, nuts.duration
+        integrator = nuts.integrator
+        tuned = nuts.step, nuts.max_depth, nuts.duration, integrator.tolerance, integrator.most_parts
         nuts.step = StepSize(
             value=nuts.step.value, largest=nuts.step.value, acceptance=0.6, crossings=np.zeros(1)
         )
-        nuts.max_depth, nuts.integrator = (
-            4,
-            Integrator(state=chain.state, probe=nuts.integrator.probe, tolerance=1e300, most_parts=2),
-        )
-        nuts.duration, chain.state.tuning = 0, True
+        nuts.max_depth, nuts.duration, integrator.tolerance, integrator.most_parts = 4, 0, 1e300, 2
+        chain.state.tuning = True
     yield
     if nuts:
-        nuts.step, nuts.max_depth, nuts.integrator, nuts.duration = tuned
+        nuts.step, nuts.max_depth, nuts.duration, integrator.tolerance, integrator.most_parts = tuned
         chain.state.tuning = False
     chain.move_to(home)
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mcmcdsl.kernels.bends import NO_BENDS, Bends, fit_bends, install_bends
 from mcmcdsl.kernels.geometry import (
     DENSE_LIMIT,
     LARGEST_DENSE,
@@ -47,6 +48,7 @@ class _Learned(NamedTuple):
     geometry: Geometry  # the Fisher optimum, before it is widened
     draws: int  # steady ones that it rests on
     fit: float = 1.0  # its mean agreement with them
+    bends: Bends = NO_BENDS  # it describes the coordinates that these straighten
 
 
 def learn_with_gradients(pilot: Pilot) -> Iterator[bool]:
@@ -56,7 +58,9 @@ def learn_with_gradients(pilot: Pilot) -> Iterator[bool]:
     nuts: Nuts = chain.use_joint(NUTS)
     nuts.duration, nuts.step.fixed = 0.0, False
     nuts.step.acceptance, nuts.integrator.most_parts = care.acceptance, care.most_parts
-    if not care.window:
+    if care.window:
+        _use(chain, chain.geometry)
+    else:
         _climb(pilot)
     fit = yield from _run_windows(pilot, nuts)
     nuts.max_depth, nuts.integrator.tolerance = MAX_DEPTH, TOLERANCE
@@ -100,13 +104,18 @@ def _run_windows(pilot: Pilot, nuts: Nuts) -> Generator[bool, None, Floats]:
                 window, length = pilot.observe(more, after=window), length + more
         rise = window.rise()
         travelling = not abs(rise) < allowance
-        learned = _refit(pilot, nuts, window.later_half() if travelling else window, length, learned)
+        learned = _refit(pilot, nuts, window, length, learned, travelling)
         nuts.integrator.tolerance = _LENIENT if travelling else TOLERANCE
         if rise > 20 * pilot.level_noise:
             _climb(pilot)
         if travelling:
             learned = _Learned(chain.geometry, draws=0)
     return np.zeros(1)
+
+
+def _use(chain: Chain, geometry: Geometry, bends: Bends = NO_BENDS) -> None:
+    install_bends(chain.use_joint(NUTS).integrator.bender, bends)
+    chain.set_geometry(geometry)
 
 
 def _from_climb(chain: Chain) -> _Learned:
@@ -116,7 +125,7 @@ def _from_climb(chain: Chain) -> _Learned:
 
 
 def _agreement(learned: _Learned, window: Window) -> Floats:
-    return agreement(learned.geometry, window.deviations(), centred(window.gradients))
+    return agreement(learned.geometry, *learned.bends.restated(window))
 
 
 def _draws_needed(fit: Floats) -> float:
@@ -140,7 +149,7 @@ def _climb(pilot: Pilot, dense_limit: int = DENSE_LIMIT) -> None:
         setbacks += not summit.log_mass > best.log_mass + 1
         best = summit if summit.log_mass > best.log_mass else best
     chain.move_to(best.position)
-    chain.set_geometry(best.geometry if best.remaining < 100 * dim else _on_slope(pilot, best.geometry))
+    _use(chain, best.geometry if best.remaining < 100 * dim else _on_slope(pilot, best.geometry))
 
 
 def _hierarchy_coordinates(chain: Chain) -> Ints:
@@ -175,24 +184,28 @@ def _on_slope(pilot: Pilot, geometry: Geometry) -> Geometry:
     return Geometry(np.fmin(geometry.scales, _SLOPE_RISE / np.abs(gradient)))
 
 
-def _refit(pilot: Pilot, nuts: Nuts, window: Window, draws: int, earlier: _Learned) -> _Learned:
-    chain = pilot.chain
+def _refit(
+    pilot: Pilot, nuts: Nuts, window: Window, draws: int, earlier: _Learned, travelling: bool
+) -> _Learned:
+    chain, window = pilot.chain, window.later_half() if travelling else window
     pilot.learn_centring(window)
     x, g = window.deviations(), centred(window.gradients)
     previous, slopes = earlier.geometry.scales, np.abs(window.gradients[-1] - g[-1])
+    # Only trajectories run in bent coordinates.
+    bends = fit_bends(window, x, g) if chain.plan.joint is NUTS and not travelling else NO_BENDS
     scales = fit_scales(x, g, previous, 10, chain.periods)
     fitted = fit_geometry(x, g, np.fmin(scales, np.fmax(previous, _SLOPE_RISE / slopes)))
     fitted = within_periods(fitted, chain.periods)
     _refuse_ridge(pilot, fitted)
     fit = agreement(fitted, x, g)
-    chain.set_geometry(widened(fitted, fit))
+    _use(chain, widened(fitted, fit), bends)
     if draws <= SHORT_WINDOW:  # else the metric has changed little
         guess = 0.8 * math.sqrt(fit.mean()) * len(fit) ** -0.25
         nuts.step.value = min(LONGEST_STEP, max(guess, nuts.step.value))
         nuts.step.crossings[0] = 1
     nuts.step.crossings[0] = min(10, abs(nuts.step.crossings[0]))
     spreading = (fitted.scales / earlier.geometry.scales).max() > 30
-    return _Learned(fitted, 0 if spreading else draws, float(fit.mean()))
+    return _Learned(fitted, 0 if spreading else draws, float(fit.mean()), bends)
 
 
 def _refuse_ridge(pilot: Pilot, geometry: Geometry) -> None:
