@@ -9,6 +9,9 @@ import numpy as np
 from mcmcdsl.kernels.window import Window, centred, spread
 from mcmcdsl.target import Floats, Ints
 
+# Of an element's location, at any scale in the window. Past 2, a recurrence would amplify its rounding errors.
+_MOST_TAKEN = 1.5
+
 
 def fit_centring(window: Window, coordinates: Ints, weights: Floats, has_gradient: bool) -> Floats:
     """New weights, shaped like the present ones: (2, len(coordinates))."""
@@ -21,7 +24,8 @@ def fit_centring(window: Window, coordinates: Ints, weights: Floats, has_gradien
     share = np.minimum(share, 1)
     # The neck is where trouble lies, so b is set for a scale at the low end of its range.
     b = 1 - share / (share + (1 - share) * np.exp(-2 * spread(centred(log_scales))))
-    fitted = np.array([(1 - share) * np.exp((b - 1) * log_scales.mean(axis=0)), b])
+    a = (1 - share) * np.exp((b - 1) * log_scales.mean(axis=0))
+    fitted = np.array([np.minimum(a, _MOST_TAKEN * np.exp((b - 1) * log_scales.max(axis=0))), b])
     return np.where(np.isfinite(fitted).all(axis=0) & (share > 0), fitted, weights)
 
 
