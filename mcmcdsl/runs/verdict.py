@@ -37,6 +37,7 @@ class Verdict:
         self.length, self._kept = trace.length, layout.kept
         self.rhat, self.bulk, self.tail = Worst(1.0), Worst(math.inf), Worst(math.inf)
         self.worst_draws: Floats | None = None  # (chain, draw), of the quantity with the least bulk ESS
+        self._disputed = np.empty((0, 0))  # the same, of that with the highest R-hat
         self.undefined: list[str] = []
         self.frozen: list[str] = []
         for variable in layout.kept:
@@ -73,15 +74,13 @@ class Verdict:
 
     def chains_are_apart(self) -> bool:
         """Whether each chain mixes well on its own, but in a place that another never visits."""
-        if self.worst_draws is None or self.rhat.value < 1.2:
-            return False
-        return not (diagnose(self.worst_draws.T[None]).ess_bulk < LEAST_ESS).any()
+        return self.rhat.value >= 1.2 and not (self._own_ess() < LEAST_ESS).any()
 
     def shows_separate_modes(self) -> bool:
         """An earlier sign than `chains_are_apart`: they disagree, though most of them mix on their own."""
-        if self.worst_draws is None or self.rhat.value < _APART_RHAT:
+        if self.rhat.value < _APART_RHAT:
             return False
-        slow = diagnose(self.worst_draws.T[None]).ess_bulk < _OWN_ESS
+        slow = self._own_ess() < _OWN_ESS
         return bool(2 * slow.sum() < len(slow))
 
     def problems(self) -> list[str]:
@@ -100,6 +99,13 @@ class Verdict:
                     f"The {kind} ESS of `{worst.name}` is {math.floor(worst.value)}, below {LEAST_ESS}."
                 )
         return found
+
+    def _own_ess(self) -> Floats:
+        """Of each chain alone, in what they disagree on: a location, or if those all agree, a spread."""
+        draws = self.worst_draws
+        if draws is None or self.bulk.value > 2 * _OWN_ESS:
+            draws = np.abs(self._disputed - np.median(self._disputed))
+        return diagnose(draws.T[None]).ess_bulk
 
     def _weigh(
         self, variable: Variable, found: Diagnostics, draws: Floats, elements: np.ndarray | None
@@ -120,6 +126,7 @@ class Verdict:
         )
         if rhat[k := int(rhat.argmax())] > self.rhat.value:
             self.rhat = Worst(float(rhat[k]), name(k))
+            self._disputed = draws.reshape(*draws.shape[:2], -1)[:, :, k]
         if tail[k := int(tail.argmin())] < self.tail.value:
             self.tail = Worst(float(tail[k]), name(k))
         if bulk[k := int(bulk.argmin())] < self.bulk.value:
