@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
+
 import mcmcdsl
 from benchmarks import ess
 from benchmarks.datasets import data_files
@@ -24,9 +26,21 @@ _TINY = {
     "tiny_walls": "param x: [2]\nenergy U = sum(x^2) if x[1] + x[2] > 0 else inf",
     "tiny_mixed": "prior k ~ Bernoulli(0.5)\nprior x ~ Normal(k, 1)\nlikelihood 1 ~ Normal(x, 1)",
 }
-NAMES = (*ess.NAMES, *(f"example_{name}" for name in _EXAMPLES), *_TINY)
+# Climbs end in their funnels, and so raise false alarms.
+_COEFFICIENTS = {
+    "horseshoe": "prior b: [K] ~ Normal(0, tau * scale)",
+    "horseshoe_non_centred": "prior z: [K] ~ Normal(0, 1)\nlet b = z * tau * scale",
+}
+_HORSESHOE = """data X: [N, K]
+data y: [N]
+prior tau ~ HalfCauchy(1)
+prior scale: [K] ~ HalfCauchy(1)
+{}
+prior s ~ HalfNormal(2)
+likelihood y ~ Normal(X @ b, s)"""
+NAMES = (*ess.NAMES, *(f"example_{name}" for name in _EXAMPLES), *_TINY, *_COEFFICIENTS)
 _MOST_SEEDS = 40
-_SECONDS_EACH = 0.5
+_SECONDS_EACH = 3
 
 
 def run(settings: Settings) -> None:
@@ -47,6 +61,10 @@ def _models(settings: Settings) -> Iterator[tuple[str, Model]]:
         yield name, mcmcdsl.compile(model_text(name), data)
     for name in settings.chosen(_TINY):
         yield name, mcmcdsl.compile(_TINY[name])
+    for name in settings.chosen(_COEFFICIENTS):
+        table = np.random.default_rng(0).normal(size=(100, 31))
+        data = {"X": table[:, 1:], "y": table[:, :3] @ [1, 2, -1]}
+        yield name, mcmcdsl.compile(_HORSESHOE.format(_COEFFICIENTS[name]), data)
     for name in settings.chosen(f"example_{name}" for name in _EXAMPLES):
         yield name, mcmcdsl.load(models_folder() / f"{name.removeprefix('example_')}.model")
 

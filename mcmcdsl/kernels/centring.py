@@ -9,7 +9,7 @@ import numpy as np
 from mcmcdsl.kernels.window import Window, centred, spread
 from mcmcdsl.target import Floats, Ints
 
-# Of an element's location, at any scale in the window. Past 2, a recurrence would amplify its rounding errors.
+# Of an element's location, at any scale in the window. Past 2, a recurrence amplifies its rounding errors.
 _MOST_TAKEN = 1.5
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum, auto
+from itertools import count
 
 import numpy as np
 
@@ -15,7 +17,14 @@ _ROWS = 24
 _OUTSIDE = 3.0  # times the squared distance of the farthest state at home
 _FEWEST_MOVES = 3
 _SDS = 2.5
-_WAYS_HOME = (8, 40)  # rows
+_FIRST_WAY, _WAY, _FEWEST_WAYS = 8, 20, 3  # rows between looks, and looks
+_NEARER = 0.99
+
+
+class Way(Enum):
+    SHORT = auto()
+    LONG = auto()
+    NONE = auto()
 
 
 @contextmanager
@@ -43,6 +52,7 @@ class Home:
     def __init__(self, chain: Chain) -> None:
         self.chain, dim = chain, chain.state.dim
         self._thin = 1 + 2 * dim if chain.plan.joint is RWMH else 2
+        self._patience = chain.state.evaluations  # which a spare chain's warm-up would take again
         self.window = chain.observe(_ROWS, 1 if chain.plan.trajectories else self._thin)
         self._origin = chain.position.copy()
         offsets = self._offsets(self.window.positions)
@@ -67,19 +77,25 @@ class Home:
         standard = self._standardised(states)
         return np.asarray(np.vecdot(standard, standard) / (self._limit + 1e-300))
 
-    def is_reached_from(self, state: Floats) -> bool:
-        """Whether the chain soon comes back from there. Then it also goes there, as often as it should."""
+    def way_from(self, state: Floats) -> Way:
+        """If the chain comes back from there, then it also goes there, as often as it should."""
         chain, levels = self.chain, self.window.log_densities
         (away,) = self._standardised(state[None])
         near, highest = _SDS * (self._standard @ away).std(), levels.max() + levels.std()
+        last, start = chain.state.evaluations + self._patience, away @ away
         with _visiting(chain, state):
-            for rows in _WAYS_HOME:
-                way = chain.observe(rows, self._thin)
+            for look in count(1):
+                way = chain.observe(_FIRST_WAY if look == 1 else _WAY, self._thin)
+                distances = self._standardised(way.positions) @ away
                 # A higher state is in a narrow mode that lies within the chain's range.
-                back = (self._standardised(way.positions) @ away <= near) & (way.log_densities <= highest)
+                back = (distances <= near) & (way.log_densities <= highest)
                 if (back & (self.remoteness(way.positions) <= 1)).any():
-                    return True
-        return False
+                    return Way.SHORT if look <= _FEWEST_WAYS else Way.LONG
+                # A trajectory may be on its way out of a funnel's neck.
+                nearing = chain.plan.trajectories and distances.min() < _NEARER * start
+                if look >= _FEWEST_WAYS and not (nearing and chain.state.evaluations < last):
+                    break
+        return Way.NONE
 
     def _standardised(self, states: Floats) -> Floats:
         return np.asarray((self._offsets(states) - self._centre) / self._sds)

@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from mcmcdsl.kernels.window import spread
-from mcmcdsl.runs.annealing.home import Home
+from mcmcdsl.runs.annealing.home import Home, Way
 from mcmcdsl.runs.annealing.quenching import SWEEPS, outside, quenched
 from mcmcdsl.runs.annealing.setting import Setting
 from mcmcdsl.runs.annealing.spare import Exhausted, Spare
@@ -84,12 +84,15 @@ def scout(setting: Setting, chains: list[Chain], brief: bool) -> tuple[Finding, 
     """Also returns the spare chain, if it sits in a separate mode. `brief` says that warm-up was."""
     homes, trials = cache(Home), 0
 
-    def is_near(suspect: tuple[Chain, Floats]) -> bool:
-        return homes(suspect[0]).is_reached_from(suspect[1])
+    def way_home(suspect: tuple[Chain, Floats]) -> Way:
+        return homes(suspect[0]).way_from(suspect[1])
 
     for suspect in suspects(setting, chains, 1, brief, homes)[:_MOST_SUSPECTS]:
-        if setting.each(is_near, [suspect], "scouting", brief)[0]:
+        (way,) = setting.each(way_home, [suspect], "scouting", brief)
+        if way is Way.SHORT:
             continue
+        if way is Way.LONG:
+            break
         home, state = suspect
         spare, trials = Spare(setting, home), trials + 1
         finding = _try(setting, chains, homes(home), spare, state)

@@ -67,7 +67,7 @@ class Strategy:
             if self._scouted or not self._watches_modes:
                 return
             seconds = time.perf_counter() - began
-            cheap = seconds < 20 * BRIEF_WARM_UP and chains[0].is_cheap()
+            cheap = seconds < 5 * BRIEF_WARM_UP and chains[0].is_cheap()
             brief = cheap or seconds < BRIEF_WARM_UP * len(chains) / 2
             finding, self._elsewhere = scout(setting, chains, brief)
             if finding is Finding.BETTER_PLACE and self._moves_left:
