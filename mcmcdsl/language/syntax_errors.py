@@ -58,6 +58,10 @@ _HABITS = [
     (r"\)\s*", r"\(", "Write a product with `*`."),
     (r"^\s*(param|data)\s+\w+\s*", r"\[", "Put a colon before the shape: `x: [N]`."),
     (r"^\s*param\b.*", "~", "Write `prior` in place of `param`."),
+    (r"=[^(\[]*\d", r",\d", "Write a decimal point: `0.5`."),
+    (r"[=~(].*[-+*/^@]\s*(for\s+)?", "", "A value is missing after the last operator."),
+    (r"[(\[].*\bfor\b.*", "", "Write it like this: sum(x[i]^2 for i in 1..N if i != j)"),
+    (r"[=~(].*[\w)\]]\s+", r"(?!(in|else)\b)\w", "An operator or a comma is missing before it."),
 ]
 
 
