@@ -1,6 +1,7 @@
 """Compiled code on disk. A bad entry is a miss, and a folder that cannot be written is harmless."""
 
 import os
+import re
 import sys
 import threading
 from collections.abc import Iterable
@@ -14,6 +15,8 @@ from mcmcdsl.native import loader
 
 _PACKAGE = Path(__file__).parent.parent
 _LIBRARIES = ("lark", "llvmlite", "numba", "numpy", "sympy")
+_MOST_BYTES = 500_000_000
+_ENTRY = re.compile("[0-9a-f]{40}")
 _CHECKSUM_BYTES = sha256().digest_size
 
 
@@ -49,6 +52,17 @@ def store(key: str, payload: bytes) -> None:
             partial.replace(folder() / key)
         finally:
             partial.unlink(missing_ok=True)
+        if key.startswith("0"):  # now and then, since it reads the whole folder
+            evict()
+
+
+def evict(most_bytes: int = _MOST_BYTES) -> None:
+    """Deletes the entries that were used longest ago. The folder may hold other files too."""
+    entries = {each: each.stat() for each in folder().iterdir() if _ENTRY.fullmatch(each.name)}
+    for path in sorted(entries, key=lambda each: -max(entries[each].st_atime, entries[each].st_mtime)):
+        most_bytes -= entries[path].st_size
+        if most_bytes < 0:
+            path.unlink()
 
 
 def is_writable() -> bool:

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from mcmcdsl.native import cache
@@ -25,3 +27,14 @@ def test_an_unwritable_cache_is_a_miss(folder):
     folder.write_text("a file where the folder should be")
     cache.store("name", b"payload")
     assert cache.load("name") is None
+
+
+def test_eviction_spares_recent_entries_and_other_files(folder):
+    folder.mkdir()
+    (folder / "notes.txt").write_bytes(bytes(5000))
+    keys = [cache.key(str(k)) for k in range(4)]
+    for used, key in zip([4, 1, 2, 3], keys, strict=True):
+        cache.store(key, bytes(1000))
+        os.utime(folder / key, (used, 0))
+    cache.evict(2500)
+    assert {each.name for each in folder.iterdir()} == {"notes.txt", keys[0], keys[3]}
