@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mcmcdsl.compiled.batches import at_each
 from mcmcdsl.compiled.native_target import NativeTarget
-from mcmcdsl.compiled.points import at_each
 from mcmcdsl.data.declarations import BoundData
 from mcmcdsl.errors import DataError, ModelError
 from mcmcdsl.plan import fed_key
@@ -15,14 +15,14 @@ from mcmcdsl.target import Floats, Routine, Variable
 
 def fed_back(
     compiled: NativeTarget,
-    routine: Routine,
+    routines: Sequence[Routine],
     states: Floats,
     length: int,
     names: Sequence[str],
     training: BoundData,
     seed: int,
 ) -> Floats:
-    """What the routine writes once the missing cells of these responses hold its own draws.
+    """What the routines write once the missing cells of these responses hold their own draws.
 
     With no values in the states, the draws are from the priors, and replace the given cells too.
     """
@@ -35,7 +35,7 @@ def fed_back(
     rows = np.hstack([states.reshape(count, width), seeds, np.broadcast_to(given, (count, len(given)))])
     cells = rows[:, width + 1 :]
 
-    written, unsettled = at_each(routine, rows, length), np.arange(count)
+    written, unsettled = at_each(routines, rows, length), np.arange(count)
     for _ in range(len(given) + 2):
         drawn, held = written[np.ix_(unsettled, columns)], cells[unsettled]
         wanted = np.where(np.isnan(given) if width else ~np.isnan(drawn), drawn, given)
@@ -45,7 +45,7 @@ def fed_back(
             for name, variable in zip(names, fed, strict=True):
                 _refuse_undrawn(name, variable, compiled.data.values[name], written, training)
             return written.reshape(*states.shape[:2], length)
-        written[unsettled] = at_each(routine, rows[unsettled], length)
+        written[unsettled] = at_each(routines, rows[unsettled], length)
     cause = f"the elements of `{names[0]}` depend on each other in a circle, so they cannot be drawn in turn"
     raise ModelError(cause, fix="Give their values, or write their joint distribution.")
 

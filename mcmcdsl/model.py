@@ -15,7 +15,7 @@ from mcmcdsl.compiled.black_boxes import Functions
 from mcmcdsl.compiled.observations import Observations
 from mcmcdsl.compiled.points import FlatTarget, Point, Points
 from mcmcdsl.data.consistency import verify
-from mcmcdsl.data.sources import data_beside, open_sources
+from mcmcdsl.data.sources import data_beside, files_of, open_sources
 from mcmcdsl.errors import ModelError, Source, suggestion
 from mcmcdsl.fit import Fit, Origin
 from mcmcdsl.language.text import read_source, source_of
@@ -85,7 +85,7 @@ def _bound(build: Build, data: Any, settings: Settings, unobserved: bool = False
         name: bound.values[name].tolist() if name in bound.values else value
         for name, value in settings.items()
     }
-    return Model(build, Origin(build.source, bound, values, build.black_boxes.functions))
+    return Model(build, Origin(build.source, bound, values, build.black_boxes.functions, files_of(data)))
 
 
 class Model:

@@ -10,15 +10,14 @@ from typing import Any
 import numpy as np
 
 from mcmcdsl.build import Build
+from mcmcdsl.compiled.batches import at_each, in_shares
 from mcmcdsl.compiled.native_target import NativeTarget
 from mcmcdsl.compiled.observations import Arrays, Observations
-from mcmcdsl.compiled.points import at_each
 from mcmcdsl.data.new_rows import NewRows, new_rows
-from mcmcdsl.data.sources import open_sources
+from mcmcdsl.data.sources import files_of, open_sources
 from mcmcdsl.draws import Draws
 from mcmcdsl.errors import ConvergenceWarning, DataError, ModelError
 from mcmcdsl.feedback import fed_back
-from mcmcdsl.native.random import seeded
 from mcmcdsl.plan import ReadsDrawsError, RowsFollowError, fed_key
 from mcmcdsl.runs.options import SampleOptions, chosen_seed
 from mcmcdsl.runs.run import Run
@@ -28,14 +27,19 @@ from mcmcdsl.storage.origin import Origin
 from mcmcdsl.target import Floats, Variable
 
 _PRIOR_CHAINS, _PRIOR_DRAWS = 4, 1000
-_STREAM = 2**31  # apart from those of the chains, which may have had the same seed
 
 
 class Prediction(Draws):
     """Of each observed quantity, each `expect`, and each parameter that has elements drawn from its prior."""
 
     def __init__(
-        self, run: Run, responses: list[str], observed: Arrays, censoring: Arrays, from_prior: bool
+        self,
+        run: Run,
+        responses: list[str],
+        observed: Arrays,
+        censoring: Arrays,
+        from_prior: bool,
+        data_files: tuple[str, ...],
     ) -> None:
         super().__init__(run)
         self.responses = responses
@@ -43,7 +47,7 @@ class Prediction(Draws):
         self._observed = observed
         # For each response with a `Censored` likelihood: 1 or -1 where the true value lies above or below.
         self.censoring = {variable.name: np.nan_to_num(sides) for variable, sides in censoring.items()}
-        self._from_prior = from_prior
+        self._from_prior, self._data_files = from_prior, data_files
 
     @property
     def observed(self) -> dict[str, Floats]:
@@ -58,6 +62,7 @@ class Prediction(Draws):
         return self.save_to(Destination.checked(path, force))
 
     def save_to(self, destination: Destination) -> Path:
+        destination.spare(self._data_files)
         self.output = destination.write(self.run, None, self._groups())
         return self.output
 
@@ -88,13 +93,12 @@ def predict(
         states = states[:, np.arange(draws) * states.shape[1] // draws]
 
     new, compiled = _target(build, origin, data, after, states.shape[-1], from_prior)
-    observations, workspace = Observations(compiled, new.after), compiled.workspace()
-    workspace.generator[:] = seeded(np.random.SeedSequence(seed, spawn_key=(_STREAM,)))
-    routine, length = workspace.routine("predict"), compiled.record_size + observations.cells
+    observations = Observations(compiled, new.after)
+    routines, length = in_shares(compiled, "predict", seed), compiled.record_size + observations.cells
     if new.fed:
-        values = fed_back(compiled, routine, states, length, new.fed, origin.data, seed)
+        values = fed_back(compiled, routines, states, length, new.fed, origin.data, seed)
     else:
-        values = at_each(routine, states, length)
+        values = at_each(routines, states, length)
 
     responses = observations.rows(values[..., compiled.record_size :])
     drawn = responses | dict(
@@ -125,8 +129,8 @@ def predict(
         problems=problems,
         notes=list(_notes(trained, compiled, new, from_prior)),
     )
-    names = [each.name for each in responses]
-    return Prediction(run, names, observations.observed(), observations.censoring(), from_prior)
+    names, files = [each.name for each in responses], origin.files + files_of(data)
+    return Prediction(run, names, observations.observed(), observations.censoring(), from_prior, files)
 
 
 def _target(
@@ -165,7 +169,7 @@ def _of_new_rows(variable: Variable, values: Floats, new: NewRows) -> tuple[Vari
 
 def _undefined(drawn: Arrays) -> Iterator[str]:
     for variable, values in drawn.items():
-        if count := np.isnan(values).any(axis=tuple(range(2, values.ndim))).sum():
+        if count := np.isnan(values.min(axis=tuple(range(2, values.ndim)), initial=0)).sum():
             yield f"`{variable.name}` is NaN in {count:,} draws, where some argument is invalid."
 
 

@@ -1,8 +1,13 @@
 """What this installation has: its grammar, its example models and its cores."""
 
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
+Item = TypeVar("Item")
+
+_MOST_THREADS = 8  # more would wait for the GIL between native calls
 _PACKAGE = Path(__file__).resolve().parent
 
 
@@ -22,3 +27,15 @@ def models_folder() -> Path:
 
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def on_every_core(task: Callable[[Item], None], items: Iterable[Item], threads: bool = True) -> None:
+    """Or on this thread alone, for work that is too brief for `threads`."""
+    if not threads:
+        for item in items:
+            task(item)
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(min(available_cores(), _MOST_THREADS)) as pool:
+        list(pool.map(task, items))

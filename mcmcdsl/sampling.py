@@ -38,6 +38,8 @@ def run_sampling(compiled: CompiledTarget, origin: Origin, rebuild: Rebuild, /, 
     progress, scheduler = given.pop("progress", True), given.pop("scheduler", None)
     if output is not None and not isinstance(output, Destination):
         output = Destination.checked(output, force)
+    if output is not None:
+        output.spare(origin.files)
     for negated, name in _NEGATED.items():
         if given.pop(negated, False):
             given[name] = False

@@ -9,6 +9,7 @@ from scipy import sparse, stats
 
 import mcmcdsl
 from mcmcdsl.cli.main import run
+from mcmcdsl.compiled import batches
 from mcmcdsl.report.plots.predictive import completed
 from mcmcdsl.report.subject import Subject
 
@@ -331,3 +332,13 @@ def test_the_command(tmp_path, monkeypatch, capsys):
         assert abs(found["mean"] - 100 * slope) < 5 * found["mcse"]
     assert run(["predict", "line.nc", "--output", "out.nc"]) == 2
     assert pytest.importorskip("arviz").from_netcdf("out.nc").posterior_predictive["y"].shape[2] == 2
+
+
+def test_a_long_prediction_does_not_depend_on_threads(monkeypatch):
+    fit = fitted("data y: [N]\nprior m ~ Normal(0, 1)\nlikelihood y ~ Normal(m, 2)", y=np.zeros(50))
+    drawn = []
+    for seconds in (0, np.inf):
+        monkeypatch.setattr(batches, "_WORTH_THREADS", seconds)
+        drawn.append(fit.predict(seed=1, draws=333)["y"])
+    np.testing.assert_array_equal(*drawn)
+    assert len(np.unique(drawn[0])) == drawn[0].size

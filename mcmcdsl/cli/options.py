@@ -49,17 +49,6 @@ def load_model(
     return model
 
 
-def refuse_to_replace_data(output: Path, data: tuple[str, ...], model: "Model | None" = None) -> None:
-    """Even --force does not save over a table that was named, or was read from beside the model."""
-    read = [
-        file for each in map(_source, data) for file in (each.values() if isinstance(each, dict) else [each])
-    ]
-    if model and not data and any(output.name in each for each in model.origin.data.origins.values()):
-        read.append(Path(model.origin.source.name).with_name(output.name))
-    if os.path.realpath(output) in map(os.path.realpath, read):
-        raise ModelError(f"{output} is the model's data", fix="Choose another --output.")
-
-
 def sources(data: tuple[str, ...]) -> list[Path | dict[str, Path]] | None:
     return list(map(_source, data)) or None
 

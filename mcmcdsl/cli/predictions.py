@@ -10,7 +10,6 @@ from mcmcdsl.cli.options import (
     data_options,
     json_option,
     load_model,
-    refuse_to_replace_data,
     seed_option,
     sources,
 )
@@ -48,32 +47,30 @@ def predict(
     """
     from mcmcdsl.opening import open_run
     from mcmcdsl.report.result import run_json
-    from mcmcdsl.report.table import headline, summary_table
-    from mcmcdsl.runs.summary import summarise
+    from mcmcdsl.report.table import MOST_ROWS, headline, summary_table
+    from mcmcdsl.runs.summary import summarise, summarise_first
     from mcmcdsl.storage.files import Destination
 
     destination = None if output is None else Destination.checked(output, force)
-    model = None
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if path.suffix.lower() not in (".nc", ".csv"):
             if after:
                 raise click.UsageError("--after is for a RUN, whose training rows the new ones follow.")
-            model = load_model(path, data, settings, unobserved=True)
-            result = model.predict(None, seed, draws)
+            result = load_model(path, data, settings, unobserved=True).predict(None, seed, draws)
         elif settings:
             raise click.UsageError("A run keeps the settings that it was made with, so --set is for a MODEL.")
         else:
             result = open_run(path).predict(sources(data), seed, draws, after)
     tell(*result.notes)
     if destination:
-        refuse_to_replace_data(destination.path, data, model)
         tell(f"Saved {result.save_to(destination)}")
     if as_json:
         whole = run_json(result.run, result.problems, result.output)
         keys = ("seed", "chains", "draws", "problems", "notes", "output", "variables")
         show_json({"kind": result.run.sampler} | {key: whole[key] for key in keys})
     else:
-        show(f"{headline(result.run)}\n{summary_table(summarise(result.run), everything)}")
+        summary = summarise(result.run) if everything else summarise_first(result.run, MOST_ROWS)
+        show(f"{headline(result.run)}\n{summary_table(summary, everything)}")
     if result.problems:
         tell_list("Do not trust these draws:", result.problems)
     return UNTRUSTED if result.problems else 0

@@ -16,7 +16,6 @@ from mcmcdsl.cli.options import (
     json_option,
     load_model,
     model_options,
-    refuse_to_replace_data,
     seed_option,
 )
 from mcmcdsl.cli.streams import INTERRUPTED, REFUSED, UNTRUSTED, show, show_json, tell, tell_list
@@ -76,7 +75,6 @@ def sample(
         destination = Destination.checked(output, force)
     anticipate_first_run()
     model = load_model(path, data, settings)
-    refuse_to_replace_data(destination.path, data, model)
     make = partial(model.sample, keep=",".join(keep) or None, output=destination, **options)
     return _conclude(make, destination.path.name, everything, as_json)
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mcmcdsl.compiled.batches import at_each, in_shares
 from mcmcdsl.compiled.native_target import NativeTarget
-from mcmcdsl.compiled.points import at_each
 from mcmcdsl.target import Axis, Floats, Ints, Variable
 
 Arrays = dict[Variable, Floats]
@@ -57,7 +57,7 @@ class Observations:
         """One number for each observation, at each state."""
         if not self._parts:
             return {}
-        terms = at_each(self._compiled.workspace().routine("pointwise"), own_states, self.slots)
+        terms = at_each(in_shares(self._compiled, "pointwise"), own_states, self.slots)
         return dict(_arranged(terms, each.slots, each.like.name, each.axes) for each in self._responses)
 
     def observed(self) -> Arrays:
@@ -82,7 +82,7 @@ class Observations:
     @cached_property
     def _written(self) -> Floats:
         return at_each(
-            self._compiled.workspace().routine("observed"), np.zeros(1), self.slots + 2 * self.cells
+            [self._compiled.workspace().routine("observed")], np.zeros(1), self.slots + 2 * self.cells
         )
 
     @cached_property

@@ -1,41 +1,18 @@
 """A compiled model at one point, in the terms that Python users work in."""
 
 import threading
-import time
 from collections.abc import Mapping
-from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mcmcdsl.compiled.batches import at_each
 from mcmcdsl.errors import ModelError, suggestion
-from mcmcdsl.limits import MAX_ELEMENTS
-from mcmcdsl.native.precompiled import native
 from mcmcdsl.native.random import seeded
-from mcmcdsl.native.rows import apply_to_rows
-from mcmcdsl.target import CompiledTarget, Floats, Routine, Variable, Workspace
+from mcmcdsl.target import CompiledTarget, Floats, Variable, Workspace
 
 Point = Mapping[str, ArrayLike]
-_BATCH_SECONDS = 0.05
-
-
-def at_each(routine: Routine, states: Floats, length: int) -> Floats:
-    """What a routine writes at each of an array of states; NaN where it writes nothing."""
-    count, width = prod(states.shape[:-1]), states.shape[-1]
-    if count * length > MAX_ELEMENTS:
-        cause = f"{count:,} draws of {length:,} values each are past the limit of {MAX_ELEMENTS:,} values"
-        raise ModelError(cause, fix="Use fewer draws, or fewer rows at a time.")
-    rows = np.ascontiguousarray(states, dtype=np.float64).reshape(count, width)
-    written = np.full((count, length), np.nan)
-    start, step = 0, 1
-    while start < count:  # in batches of a moment each, so that Ctrl-C is heard
-        batch, began = rows[start : start + step], time.perf_counter()
-        native(apply_to_rows)(
-            routine.function, routine.environment, len(batch), batch, width, written[start:], length
-        )
-        start, step = start + step, step * (4 if time.perf_counter() - began < _BATCH_SECONDS else 1)
-    return written.reshape(*states.shape[:-1], length)
 
 
 class Points:
@@ -59,7 +36,7 @@ class Points:
         return self.workspace.routine(routine)(state, written), written[:length]
 
     def recorded(self, own_states: Floats) -> dict[str, Floats]:
-        values = at_each(self.workspace.routine("own_record"), own_states, self.compiled.record_size)
+        values = at_each([self.workspace.routine("own_record")], own_states, self.compiled.record_size)
         return self.unpacked(values, list(self.compiled.variables))
 
     def packed(self, point: Point) -> Floats:

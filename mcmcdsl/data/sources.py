@@ -55,6 +55,15 @@ def open_sources(data: object) -> list[DataSource]:
     )
 
 
+def files_of(data: object) -> tuple[str, ...]:
+    """The real paths of the files that `open_sources` reads."""
+    if isinstance(data, list | tuple):
+        return tuple(file for item in data for file in files_of(item))
+    if isinstance(data, Mapping):
+        return files_of([value for value in data.values() if _is_path(value)])
+    return (os.path.realpath(data),) if isinstance(data, str | os.PathLike) else ()
+
+
 def data_beside(model: Path) -> Path | None:
     """The data file with the model's stem. Saved runs are not data, and a picture is the last resort."""
     spellings = (model.with_suffix(spelt) for suffix in _SUFFIXES for spelt in (suffix, suffix.upper()))

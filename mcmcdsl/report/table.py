@@ -12,7 +12,7 @@ from mcmcdsl.runs.run import Run
 from mcmcdsl.runs.summary import Summary
 from mcmcdsl.target import Floats, Variable
 
-_MOST_ROWS = 40
+MOST_ROWS = 40
 _HEADER = ("", "mean", "mcse", "sd", "5%", "50%", "95%", "ess_bulk", "ess_tail", "rhat")
 
 
@@ -54,8 +54,10 @@ def summary_rows(summary: Summary, everything: bool = False) -> list[Sequence[st
         found = summary.statistics[variable.name]
         for element, values in enumerate(zip(*(column[:shown].tolist() for column in found), strict=True)):
             rows.append((variable.element_name(element), *cells(*values)))
-        if shown < variable.size:
-            rows.append((f"  worst of {variable.size - shown:,} more", *[""] * 6, *_worst(found, shown)))
+        if (more := variable.size - shown) and summary.whole:
+            rows.append((f"  worst of {more:,} more", *[""] * 6, *_worst(found, shown)))
+        elif more:
+            rows.append((f"  and {more:,} more", *[""] * 9))
     return rows
 
 
@@ -74,7 +76,7 @@ def values_table(
 
 def _shown_counts(sizes: Sequence[int]) -> list[int]:
     """How many elements of each variable fit, if those that are cut short take one more row."""
-    fitting = (most for most in range(_MOST_ROWS, 2, -1) if sum(min(n, most) for n in sizes) <= _MOST_ROWS)
+    fitting = (most for most in range(MOST_ROWS, 2, -1) if sum(min(n, most) for n in sizes) <= MOST_ROWS)
     most = next(fitting, 2)
     return [size if size <= most else min(most - 1, 5) for size in sizes]
 

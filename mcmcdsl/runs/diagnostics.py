@@ -1,7 +1,6 @@
 """Rank-normalised split R-hat, ESS and MCSE (Vehtari and others, 2021), with moments and quantiles."""
 
 import math
-import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from mcmcdsl.native.precompiled import native
+from mcmcdsl.resources import on_every_core
 from mcmcdsl.runs import ranks
 from mcmcdsl.runs.autocorrelation import UNFINISHED, autocovariances
 from mcmcdsl.target import Floats, Ints, Variable
 
 _CHUNK_VALUES = 1 << 16  # a chunk and its temporaries stay in the processor's cache
-_MOST_THREADS = 8
 
 
 class Diagnostics(NamedTuple):
@@ -48,14 +47,7 @@ def diagnose(draws: Floats) -> Diagnostics:
             table[:, start : start + width] = _diagnose_chunk(draws[..., start : start + width])
 
     starts = range(0, quantities, width)
-    if len(starts) > 2:
-        from concurrent.futures import ThreadPoolExecutor
-
-        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
-            list(pool.map(fill, starts))
-    else:
-        for start in starts:
-            fill(start)
+    on_every_core(fill, starts, threads=len(starts) > 2)
     return Diagnostics(*table)
 
 

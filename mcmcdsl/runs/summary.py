@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from mcmcdsl.runs.diagnostics import Diagnostics, diagnose_variables
+from mcmcdsl.runs.diagnostics import Diagnostics, diagnose, diagnose_circular, diagnose_variables
 from mcmcdsl.runs.islands import allow_for_islands
 from mcmcdsl.runs.run import Moments, Run
 from mcmcdsl.target import Floats, Variable
@@ -24,6 +24,7 @@ def element_names(variable: Variable) -> Iterator[str]:
 class Summary:
     variables: tuple[Variable, ...]
     statistics: dict[str, Diagnostics]
+    whole: bool = True  # whether it covers every element
 
     def names(self) -> list[str]:
         return [name for variable in self.variables for name in element_names(variable)]
@@ -42,6 +43,17 @@ def summarise(run: Run) -> Summary:
         allow_for_islands(run.diagnostics, lacking, run.draws, run.stats["island"])
     from_moments = {name: _from_moments(moments) for name, moments in run.moments.items()}
     return Summary(run.variables, from_moments | run.diagnostics)
+
+
+def summarise_first(run: Run, count: int) -> Summary:
+    """Of each variable's first elements, for a table that shows no more. The rest are left NaN."""
+    statistics = {}
+    for variable in run.variables:
+        first = run.draws[variable.name].reshape(*run.shape, variable.size)[..., :count]
+        found = diagnose_circular(first, variable.period) if variable.period else diagnose(first)
+        rest = ((0, 0), (0, variable.size - first.shape[2]))
+        statistics[variable.name] = Diagnostics(*np.pad(np.array(found), rest, constant_values=np.nan))
+    return Summary(run.variables, statistics, whole=False)
 
 
 def settle_for_moments(run: Run) -> None:

@@ -1,7 +1,7 @@
 """Saving and opening runs. A file appears whole or not at all, and replaces another only if forced."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, count
@@ -58,6 +58,11 @@ class Destination:
                     )
         return self
 
+    def spare(self, data_files: Container[str]) -> None:
+        """Not even `force` replaces the data."""
+        if os.path.realpath(self.path) in data_files:
+            raise ModelError(f"{self.path} is the model's data", fix="Choose another name for the output.")
+
     @property
     def is_table(self) -> bool:
         return self.path.suffix.lower() == ".csv"
@@ -67,6 +72,7 @@ class Destination:
 
         With no origin, a .nc file holds the `derived` groups alone.
         """
+        self.spare(origin.files if origin else ())
         with self._partial() as (partial, file):
             if self.is_table:
                 spreadsheet.write(file, run)

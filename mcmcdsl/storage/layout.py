@@ -22,7 +22,8 @@ def unused(name: str, taken: Container[str]) -> str:
 
 def typed(values: Floats, integer: bool) -> np.ndarray:
     """Whole numbers as integers, unless that would change one."""
-    return values.astype(np.int64) if integer and (np.abs(values) < 2**62).all() else values
+    fits = integer and -(2**62) < values.min(initial=0) <= values.max(initial=0) < 2**62
+    return values.astype(np.int64) if fits else values
 
 
 @dataclass

@@ -16,3 +16,4 @@ class Origin:
     data: BoundData
     settings: dict[str, Any]
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)  # no file holds these
+    files: tuple[str, ...] = ()  # that this process read the data from

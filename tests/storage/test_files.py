@@ -183,3 +183,20 @@ def test_a_file_of_format_1_still_opens():
     )
     assert fit.expect("mu[2] * spread").value == pytest.approx(3 * 2.2938377)
     assert (fit.run.seed, fit.converged) == (1, False)
+
+
+def test_force_never_replaces_the_data(tmp_path):
+    rows, new = tmp_path / "rows.csv", tmp_path / "new.csv"
+    for path in (rows, new):
+        path.write_text("x,y\n1,2\n")
+    model = mcmcdsl.compile("data x, y: [N]\nprior m ~ Normal(0, 1)\nlikelihood y ~ Normal(m * x, 1)", rows)
+    fit = model.sample()
+    for attempt in (
+        lambda: model.sample(output=rows, force=True),
+        lambda: fit.save(rows, force=True),
+        lambda: fit.predict().save(rows, force=True),
+        lambda: fit.predict({"x": new}).save(new, force=True),
+    ):
+        with pytest.raises(mcmcdsl.ModelError, match="is the model's data"):
+            attempt()
+    assert rows.read_text() == new.read_text() == "x,y\n1,2\n"
