@@ -29,6 +29,7 @@ from mcmcdsl.target import Floats, Ints
 
 _RESOLVED_ASPECT = 1e3  # beyond this, one round of probes cannot measure the curvature
 _FLAT_ASPECT = 1e12
+_FAR_ALONG = 1e8
 _NEAR_NORMAL = 0.7  # the mean agreement above which trajectories get a set duration
 _DURATION = 2.0  # past a quarter period, so that draws are antithetic, but their squares barely correlate
 _MOST_DELAY = 0.3  # that is added to it for a skewed coordinate, which turns more slowly
@@ -197,6 +198,8 @@ def _refit(
     fitted = fit_geometry(x, g, np.fmin(scales, np.fmax(previous, _SLOPE_RISE / slopes)))
     fitted = within_periods(fitted, chain.periods)
     _refuse_ridge(pilot, fitted)
+    if fitted.aspect > _FLAT_ASPECT:  # the window lay on a straight slope
+        fitted = _on_slope(pilot, earlier.geometry)
     fit = agreement(fitted, x, g)
     _use(chain, widened(fitted, fit), bends)
     if draws <= SHORT_WINDOW:  # else the metric has changed little
@@ -209,6 +212,16 @@ def _refit(
 
 
 def _refuse_ridge(pilot: Pilot, geometry: Geometry) -> None:
-    """A direction that is stretched as far as rounding allows is flat."""
-    if geometry.aspect > _FLAT_ASPECT:
-        raise Drifting(pilot.chain.target.coordinate_name(int(np.abs(geometry.widest_direction()).argmax())))
+    """A direction that is stretched as far as rounding allows is flat, or else a straight slope.
+
+    A prior's exponential tail is such a slope, so with a prior the density must stay level far along it.
+    """
+    if not geometry.aspect > _FLAT_ASPECT:
+        return
+    chain, direction = pilot.chain, geometry.widest_direction()
+    name, step = chain.target.coordinate_name(int(np.abs(direction).argmax())), np.zeros(chain.state.size)
+    step[: len(direction)] = geometry.unwhiten(direction)
+    step *= _FAR_ALONG / np.abs(step).max()
+    here, *ends = (apply(chain.state.density, chain.position + k * step, step.copy()) for k in (0, 1, -1))
+    if name.partition("[")[0] in chain.target.flat or any(end > here - pilot.level_noise for end in ends):
+        raise Drifting(name)
