@@ -56,12 +56,18 @@ def _inlined(procedure: Procedure, pays: Callable[[Expr, list[Read]], bool]) -> 
             if isinstance(node, Read):
                 uses.setdefault(node.array, []).append(node)
     formulas: dict[Array, Define] = {}
+    exponentials: dict[Array, Define] = {}  # stored, but their logs are at hand, and cannot underflow
+
+    def written_out(node: Expr, definitions: dict[Array, Define]) -> Expr:
+        if not isinstance(node, Read) or node.array not in definitions:
+            return node
+        definition = definitions[node.array]
+        return substitute(definition.value, dict(zip(definition.target.indices, node.indices, strict=True)))
 
     def expanded(node: Expr) -> Expr:
-        if not isinstance(node, Read) or node.array not in formulas:
-            return node
-        definition = formulas[node.array]
-        return substitute(definition.value, dict(zip(definition.target.indices, node.indices, strict=True)))
+        if exponentials and isinstance(node, f.Log | f.XLogY):
+            return node.func(*node.args[:-1], written_out(node.args[-1], exponentials))
+        return written_out(node, formulas)
 
     expand_reads = bottom_up(expanded)
     for statement in procedure.body:
@@ -75,6 +81,8 @@ def _inlined(procedure: Procedure, pays: Callable[[Expr, list[Read]], bool]) -> 
                 value = expand_reads(leaf.value)
                 if pays(value, uses.get(array, [])):
                     formulas[array] = replace(leaf, value=value)
+                elif isinstance(value, f.Exp) and isinstance(value.args[0], Read):
+                    exponentials[array] = replace(leaf, value=value)
     body = map_expressions(procedure.body, expand_reads)
     return prune(replace(procedure, body=body, result=expand_reads(procedure.result)))
 

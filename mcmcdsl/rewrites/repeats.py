@@ -75,7 +75,8 @@ def _either_form(terms: list[Expr], rows: Loop, setup: list[Statement]) -> Expr:
     keys = list(dict.fromkeys(key for part in parts for key in _keys(part, row)))
     if not 0 < len(keys) <= _MOST_KEYS or not all(facts(key).arrays for key in keys):
         return plain
-    if not any(has_slow_function(part, row) for part in parts):
+    by_group = len(keys) == 1 and is_integral(keys[0])
+    if not (by_group or any(has_slow_function(part, row) for part in parts)):
         return plain
     summed = list(dict.fromkeys(weights))
     columns = Array("columns", (ONE * (len(keys) + len(summed)), extent(rows.first, rows.last)))

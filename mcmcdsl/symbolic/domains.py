@@ -204,17 +204,24 @@ class Simplex(Tied):
     def constrain(
         self, x: Elements, q: Elements, size: Expr, scratch: Scratch
     ) -> tuple[list[Statement], Expr]:
-        rest = scratch(size)
+        # In logs, as a sparse Dirichlet has mass where a share underflows.
+        odds, cuts, rest, logs = (scratch(size) for _ in range(4))
+
+        def cut(k: Expr) -> list[Statement]:
+            return [Define(odds(k), q(k) - f.Log(size - k)), Define(cuts(k), f.Softplus(odds(k)))]
 
         def snap(k: Expr) -> list[Statement]:
-            odds = q(k) - f.Log(size - k)
-            return [
-                Define(x(k), rest(k) * f.Logistic(odds)),
-                Define(rest(k + 1), rest(k) * f.Logistic(-odds)),
-            ]
+            piece = Define(logs(k), rest(k) + f.Grouped(odds(k) - cuts(k)))
+            return [piece, Define(rest(k + 1), rest(k) - cuts(k))]
 
-        statements = [Define(rest(1), ONE), _each(1, size - 1, snap), Define(x(size), rest(size))]
-        return statements, Sum.over(size, lambda k: f.Log(x(k)))
+        statements = [
+            _each(1, size - 1, cut),
+            Define(rest(1), ZERO),
+            _each(1, size - 1, snap),
+            Define(logs(size), rest(size)),
+            _each(1, size, lambda k: [Define(x(k), f.Exp(logs(k)))]),
+        ]
+        return statements, Sum.over(size, logs)
 
     def unconstrain(self, x: Elements, q: Elements, size: Expr, scratch: Scratch) -> list[Statement]:
         rest = scratch(size)

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.special import digamma
 
 import mcmcdsl
 from mcmcdsl.runs import trace
@@ -214,3 +215,20 @@ def test_an_interrupt_keeps_the_draws():
 def test_the_time_limit_ends_a_run():
     result = run("prior x ~ Normal(0, 1)\nproposal x' ~ Normal(x, 1e-9)", max_time=0.2)
     assert result.problems and "time limit" in result.notes[-1]
+
+
+def test_a_sparse_dirichlet_has_mass_where_its_shares_underflow():
+    alpha = np.array([5.01, 0.01, 2.01, 0.01, 0.01])
+    text = """prior p: simplex[5] ~ Dirichlet(0.01 * ones(5))
+    likelihood [5, 0, 2, 0, 0] ~ Multinomial(7, p)
+    expect logs = log(p)"""
+    assert_means(run(text), logs=digamma(alpha) - digamma(alpha.sum()))
+    target = mcmcdsl.compile(text).target
+    (near, slopes), (far, _) = (target.value_and_gradient([0, q, 0, 0]) for q in (-1000, -2000))
+    assert slopes[1] == pytest.approx(0.01) and near - far == pytest.approx(10)
+
+
+@pytest.mark.parametrize(("prior", "is_flat"), [("", True), ("prior x[1] ~ Laplace(0, 1000)", False)])
+def test_a_long_straight_slope_is_no_flat_direction(prior, is_flat):
+    result = run(f"param x: [2]\n{prior}\nprior x[2] ~ Normal(x[1], 1)", draws=100)
+    assert ("improper" in " ".join(result.problems)) == is_flat
