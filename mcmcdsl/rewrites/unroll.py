@@ -5,14 +5,15 @@ from functools import reduce
 import sympy
 from sympy import Expr
 
+from mcmcdsl.rewrites.costs import has_slow_function
 from mcmcdsl.symbolic.functions import Max
-from mcmcdsl.symbolic.nodes import Largest, Product, Sum
+from mcmcdsl.symbolic.nodes import Largest, Product, Read, Sum
 from mcmcdsl.symbolic.procedure import Procedure
-from mcmcdsl.symbolic.trees import bottom_up, facts, linear, substitute
+from mcmcdsl.symbolic.trees import bottom_up, facts, linear, nodes, substitute, varies
 
-_LONGEST_INNER = 8
-_LONGEST_OUTER = 3
-_LARGEST = 700  # nodes
+# The most passes, and the most nodes in all of them.
+_OUTER, _INNER = (3, 700), (8, 700)
+_COSTLY_INNER = (16, 12_000)  # as over the components of a mixture, where vectorising gains most
 _JOIN = {Sum: sympy.Add, Product: sympy.Mul, Largest: lambda *items: reduce(Max, items)}
 
 
@@ -20,14 +21,24 @@ def unroll(procedure: Procedure) -> Procedure:
     return procedure.mapped(bottom_up(_unrolled))
 
 
+def _is_in_rows_of_data(node: Expr) -> bool:
+    """Whether a loop around it runs over data, and so may be long."""
+    outer = facts(node).indices
+    return any(
+        isinstance(each, Read) and not varies(each) and facts(each).indices & outer for each in nodes(node)
+    )
+
+
 def _unrolled(node: Expr) -> Expr:
     if type(node) not in _JOIN:
         return node
     body, index, first, last = node.args
     count = linear(last - first + 1)
-    if not count.is_Integer or count > (_LONGEST_INNER if facts(node).indices else _LONGEST_OUTER):
+    if not count.is_Integer:
         return node
-    if count > 1 and count * facts(body).size > _LARGEST:
+    costly = (isinstance(node, Largest) or has_slow_function(body, index)) and _is_in_rows_of_data(node)
+    longest, largest = _OUTER if not facts(node).indices else _COSTLY_INNER if costly else _INNER
+    if count > longest or (count > 1 and count * facts(body).size > largest):
         return node
     again = bottom_up(_unrolled)  # a range inside may have become fixed
     items = [again(substitute(body, {index: first + k})) for k in range(count)]
