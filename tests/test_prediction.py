@@ -342,3 +342,18 @@ def test_a_long_prediction_does_not_depend_on_threads(monkeypatch):
         drawn.append(fit.predict(seed=1, draws=333)["y"])
     np.testing.assert_array_equal(*drawn)
     assert len(np.unique(drawn[0])) == drawn[0].size
+
+
+def test_tied_rows_may_get_their_priors_one_by_one():
+    drawn = mcmcdsl.compile(
+        """
+        param v: sum_to_zero[2, 4]
+        prior v[i] ~ Normal(0, i) for i in 1..2
+        param c: ordered[2, 3]
+        prior c[i] ~ Uniform(0, 1) for i in 1..2
+        likelihood 0 ~ Normal(v[1, 1], c[1, 1])
+        """
+    ).predict()
+    assert_follows(drawn["v"][..., 0] / np.sqrt(0.75) / [1, 2])
+    assert_follows(drawn["c"][..., 0], stats.beta(1, 3).cdf)
+    assert (drawn["c"][..., 0, :] != drawn["c"][..., 1, :]).all()

@@ -148,9 +148,12 @@ class Predictive(Feeding):
                 self._drawn(node.distribution, target) if type(given.law.support) is type(domain) else None
             )
         else:
-            shared = parameter.fully_covered and not any(
-                given.batch.indices[-1] in facts(each).indices for each in arguments_of(given.law)
+            last = given.batch.indices[-1] if given.batch.rank else None
+            whole_rows = parameter.fully_covered or (
+                unmarked(target.expr).indices[-1] in target.indices[-1:]
+                and unmarked(target.shape[-1]) == unmarked(parameter.array.shape[-1])
             )
+            shared = whole_rows and not any(last in facts(each).indices for each in arguments_of(given.law))
             drawn = self._tied_draw(parameter, given.law, given.batch) if shared else None
         if drawn:
             at = target.expr.indices
