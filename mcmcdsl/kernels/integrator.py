@@ -15,7 +15,7 @@ from mcmcdsl.kernels.state import Point, State, apply
 from mcmcdsl.kernels.vectors import add_scaled, copy
 from mcmcdsl.native.layout import Struct
 
-TOLERANCE = 3.0
+TOLERANCE = 0.6  # at 3, chains stick in steep tails, and the errors of rare events come out too small
 
 _DIVERGENT_ERROR = 1000.0
 _PARTS_TO_FIND_WALL = 4

@@ -107,6 +107,7 @@ def test_trajectories_in_bent_coordinates(kernel, geometry):
 def test_a_bend_with_a_wrong_inverse_is_caught(kernel):
     chain, bender = bent_chain(kernel)
     bender.tables[0, -LANES] *= 0.6
+    chain.use_joint(chain.plan.joint).integrator.tolerance = 3  # or most steps would just fail
     assert least_p_value(chain) < FALSE_ALARM
 
 
