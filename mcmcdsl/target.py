@@ -148,11 +148,13 @@ class Workspace(Protocol):
 
     @property
     def centring(self) -> Floats:
-        """Weights a (row 0) and b (row 1) of each free coordinate, all 1 at first; set in place.
+        """Rows a, b, c and d, with a column for each free coordinate; set in place.
 
-        A hierarchical coordinate whose centred value is u, with location m and log scale s, is sampled
-        as q = a m + (u - m) exp((b - 1) s). So 1, 1 is centred and 0, 0 non-centred. Its m and s depend
-        on the model's values alone, not on the weights. Other coordinates have m = s = 0.
+        A hierarchical coordinate q stands for the centred value u = m + s q / √p + (1 - a / p) (c - m),
+        where m and s are its prior's location and scale, and p = a + b s² + d s. With a = 1, q is a standard
+        normal given m and s, if the data says that u is c with precision b + d / s. Only a `recurrent`
+        coordinate has a d. So a = 1 alone is non-centred; and b = 1 alone, as at first, is centred.
+        Its m and s depend on the model's values, not on the weights. Other coordinates have m = log s = 0.
         """
 
     @property
@@ -210,6 +212,10 @@ class CompiledTarget(Protocol):
     @property
     def hierarchical(self) -> Ints:
         """The free coordinates whose centring can be chosen."""
+
+    @property
+    def recurrent(self) -> Floats:
+        """For each of those, 1 if its prior's location comes from earlier steps of a series; else 0."""
 
     @property
     def periods(self) -> Floats:

@@ -53,6 +53,7 @@ class NativeTarget:
         self.has_init = blueprint.has_init
         self.has_proposals = blueprint.has_proposals
         self.hierarchical: Ints = np.flatnonzero(self._flags("hierarchical")[: self.dim])
+        self.recurrent: Floats = self._flags("recurrent")[self.hierarchical]
         self.flat = blueprint.flat
         self.periods: Floats = np.zeros(self.dim)
         for variable in variables:

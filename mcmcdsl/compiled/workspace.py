@@ -102,7 +102,8 @@ class ChainWorkspace:
         self._annealed = annealed
         self._routines: dict[str, BoundRoutine] = {}
         self.generator: NDArray[np.uint64] = np.arange(1, STATE_WORDS + 1, dtype=np.uint64)
-        self.centring: Floats = np.ones((2, dim))
+        self.centring: Floats = np.zeros((4, dim))
+        self.centring[1] = 1
         self.moved: Floats = np.zeros(2 * own_size + 1)
         self.shifts: Floats = np.zeros(own_size)
         self.temperature: Floats = np.ones(2)

@@ -18,7 +18,7 @@ from mcmcdsl.lowering.expressions import Expressions, Function, binding
 from mcmcdsl.lowering.joint import Joint
 from mcmcdsl.lowering.observations import observation
 from mcmcdsl.lowering.pieces import Pieces
-from mcmcdsl.lowering.priors import Priors, elements, require_fit
+from mcmcdsl.lowering.priors import Priors, elements, require_fit, with_series_marked
 from mcmcdsl.lowering.sparse import drop_unread_copies
 from mcmcdsl.lowering.types import DataReader
 from mcmcdsl.lowering.values import Value
@@ -72,7 +72,8 @@ class ModelLowering(Expressions):
             parameter.free_offset, free = free, self.size(free + prod(parameter.free_shape), parameter.span)
             program.dim = program.dim if parameter.domain.discrete else free
         program.own_size, program.free_size = own, free
-        program.statements = in_dependency_order(assemble(self.entries), program.gathered)
+        ordered = in_dependency_order(assemble(self.entries), program.gathered)
+        program.statements = [each for statement in ordered for each in with_series_marked(statement)]
         drop_unread_copies(program)
         return program
 

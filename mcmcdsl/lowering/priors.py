@@ -24,7 +24,7 @@ from mcmcdsl.symbolic.domains import Domain, Integers, Interval, Ordered, Period
 from mcmcdsl.symbolic.laws import Law
 from mcmcdsl.symbolic.nodes import ONE, ZERO, Array, Read, Sum
 from mcmcdsl.symbolic.program import Declare, Parameter, Prior, Recorded
-from mcmcdsl.symbolic.statements import Define, Term
+from mcmcdsl.symbolic.statements import Define, Statement, Term, arrays_written, expand, leaves
 from mcmcdsl.symbolic.trees import facts, unmarked, varies
 
 
@@ -219,3 +219,17 @@ def require_fit(given: Distribution, target: Value, fix: str = "") -> None:
             f"the shape of {context.quote(given.batch)} has more axes than that of {context.quote(target)}"
         )
         raise ModelError(cause, given.node.span, fix)
+
+
+def with_series_marked(statement: Statement) -> list[Statement]:
+    """Marks the priors in a nest whose location reads what the nest itself defines."""
+    if not any(isinstance(leaf, Prior) for leaf in leaves([statement])):
+        return [statement]
+    written = arrays_written([statement])
+
+    def marked(leaf: Statement) -> list[Statement]:
+        if isinstance(leaf, Prior) and leaf.law and (form := leaf.law.location_scale()):
+            return [replace(leaf, recurs=not written.isdisjoint(facts(form.location).arrays))]
+        return [leaf]
+
+    return expand([statement], marked)

@@ -172,7 +172,7 @@ class ReferenceDrawing(_Broad):
         if spot.parameter.row_prior is not None or is_uniform(spot):
             centred = self.scratch(spot)(spot.parameter.free_shape[-1])
             drawing = coordinate_draws(spot, centred) + self.each_coordinate(
-                spot, lambda k: [Define(written(k), centred(k) * f.Exp(-self.stretch(spot, k)))]
+                spot, lambda k: [Define(written(k), self.row_coordinate(spot, k, centred(k)))]
             )
         else:
             drawing = self.each_coordinate(spot, lambda k: [Define(written(k), self.broad(spot, k).draw())])

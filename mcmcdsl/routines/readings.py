@@ -9,6 +9,7 @@ from functools import cache, lru_cache
 
 from sympy import Expr
 
+from mcmcdsl.routines.blends import Blend
 from mcmcdsl.symbolic import functions as f
 from mcmcdsl.symbolic.domains import Domain, Elements, Interval, Periodic, Scratch, Tied, ValueSet
 from mcmcdsl.symbolic.laws import Law, LocationScale, Truncated
@@ -177,14 +178,14 @@ class Reading:
     def free(self, spot: Spot, base: Array = FIRST, shift: Expr = ZERO) -> Elements:
         return spot.row(self.window(base, spot.parameter, shift))
 
-    def weights(self, spot: Spot, *rest: Expr) -> tuple[Expr, Expr]:
-        """How far the coordinate is centred on its prior's location, and on its scale."""
-        return self.free(spot, CENTRING)(*rest), self.free(spot, CENTRING, self.program.dim)(*rest)
+    def blend(self, spot: Spot, location: Expr, scale: Expr, *rest: Expr) -> Blend:
+        a, b, c, d = (self.free(spot, CENTRING, k * self.program.dim)(*rest) for k in range(4))
+        recurs = spot.prior is not None and spot.prior.recurs
+        return Blend(location, scale, a, b * scale + d if recurs else b * scale, c)
 
     def score(self, spot: Spot, form: LocationScale) -> Expr:
         """The standardised value that a hierarchical coordinate stands for."""
-        a, b = self.weights(spot)
-        return (self.free(spot)() - a * form.location) * f.Exp(-b * f.Log(form.scale))
+        return self.blend(spot, form.location, form.scale).score(self.free(spot)())
 
     def value(self, spot: Spot, score: Expr | None = None) -> Expr:
         if not isinstance(spot.domain, Interval):
@@ -200,18 +201,17 @@ class Reading:
         centred = spot.domain.coordinate(x) if isinstance(spot.domain, Interval) else x
         if (form := spot.form) is None:
             return centred
-        a, b = self.weights(spot)
-        return a * form.location + (centred - form.location) * f.Exp((b - 1) * f.Log(form.scale))
+        return self.blend(spot, form.location, form.scale).coordinate(centred)
 
     def element(self, spot: Spot) -> list[Statement]:
         domain, q = spot.domain, self.free(spot)()
         if self.centring and spot.prior and (form := spot.form):
             # The prior is taken in standard form, where no digits are lost however small the scale is.
             score = self.scratch_like(spot.parameter, "score").at(*spot.indices)
-            log_scale = self.weights(spot)[1] * f.Log(form.scale)
-            density = log_density(form.standard, score, Interval())
+            log_slope = self.blend(spot, form.location, form.scale).log_slope
+            density = log_density(form.standard, score, Interval()) + f.Barrier(f.Less(0, form.scale))
             definitions = [Define(score, self.score(spot, form)), Define(spot.x, self.value(spot, score))]
-            return [*definitions, Term(density - log_scale, spot.prior.site)]
+            return [*definitions, Term(density + log_slope, spot.prior.site)]
         value = self.value(spot)
         extra = (
             [Term(domain.log_slope(q), spot.site("jacobian"))]
@@ -235,10 +235,14 @@ class Reading:
         ends = (domain.lower, domain.upper)  # local moves see only terms, and keep within fixed bounds
         return [stop, barrier] if any(varies(end) or facts(end).indices for end in ends) else [stop]
 
-    def stretch(self, spot: Spot, k: Expr) -> Expr:
-        """The log of what a coordinate of a tied domain is multiplied by, to centre it."""
+    def row_blend(self, spot: Spot, k: Expr) -> Blend | None:
+        """For a coordinate of a tied domain whose prior has a scale to centre on."""
         scale = spot.parameter.coordinate_scale
-        return (1 - self.weights(spot, k)[1]) * f.Log(scale) if self.centring and scale is not None else ZERO
+        return self.blend(spot, ZERO, scale, k) if self.centring and scale is not None else None
+
+    def row_coordinate(self, spot: Spot, k: Expr, centred: Expr) -> Expr:
+        blend = self.row_blend(spot, k)
+        return blend.coordinate(centred) if blend else centred
 
     def each_coordinate(self, spot: Spot, body: Callable[[Expr], list[Statement]]) -> list[Statement]:
         (k,) = indices = fresh_indices([ONE])
@@ -249,14 +253,18 @@ class Reading:
 
     def constrained(self, spot: Spot, domain: Tied, x: Elements, q: Elements) -> list[Statement]:
         def centred(k: Expr) -> Expr:
-            return q(k) * f.Exp(self.stretch(spot, k))
+            blend = self.row_blend(spot, k)
+            return blend.scale * blend.score(q(k)) if blend else q(k)
+
+        def stretch(k: Expr) -> list[Statement]:
+            blend = self.row_blend(spot, k)
+            return [Term(f.Log(blend.scale) + blend.log_slope, site)] if blend else []
 
         site = spot.site("jacobian")
         statements, log_jacobian = domain.constrain(
             x, centred, spot.parameter.array.shape[-1], self.scratch(spot)
         )
-        stretches = self.each_coordinate(spot, lambda k: [Term(self.stretch(spot, k), site)])
-        return [*statements, Term(log_jacobian, site), *stretches]
+        return [*statements, Term(log_jacobian, site), *self.each_coordinate(spot, stretch)]
 
     def untied(self, spot: Spot, domain: Tied) -> list[Statement]:
         """Writes the coordinates of a row to `b`."""
@@ -267,7 +275,7 @@ class Reading:
         )
 
         def write(k: Expr) -> list[Statement]:
-            return [Define(self.free(spot, SECOND)(k), centred(k) * f.Exp(-self.stretch(spot, k)))]
+            return [Define(self.free(spot, SECOND)(k), self.row_coordinate(spot, k, centred(k)))]
 
         return [*statements, *self.each_coordinate(spot, write)]
 

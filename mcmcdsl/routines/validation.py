@@ -116,8 +116,8 @@ def _descriptions(program: Program) -> list[Statement]:
 
 
 def _coordinate_flags(program: Program) -> list[Statement]:
-    """Arrays over the free coordinates: 1 where one is hierarchical, and where a proposal moves one."""
-    flags = {name: Array(name, (program.free_size,)) for name in ("hierarchical", "proposed")}
+    """Arrays over the free coordinates: 1 where one is hierarchical, recurrent, or moved by a proposal."""
+    flags = {name: Array(name, (program.free_size,)) for name in ("hierarchical", "recurrent", "proposed")}
     program.keys |= {array: internal_key(name) for name, array in flags.items()}
 
     def mark(name: str, parameter: Parameter, indices: Sequence[Expr]) -> list[Statement]:
@@ -128,7 +128,8 @@ def _coordinate_flags(program: Program) -> list[Statement]:
 
     def marks(leaf: Statement) -> list[Statement]:
         if isinstance(leaf, Prior) and leaf.places and spot_of(leaf).form:
-            return mark("hierarchical", leaf.parameter, leaf.indices)
+            names = ("hierarchical", "recurrent")[: 1 + leaf.recurs]
+            return [each for name in names for each in mark(name, leaf.parameter, leaf.indices)]
         if isinstance(leaf, Declare) and leaf.parameter.coordinate_scale is not None:
             return mark("hierarchical", leaf.parameter, ())
         if isinstance(leaf, Candidate):

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mcmcdsl.kernels.centring import NON_CENTRED
 from mcmcdsl.kernels.coordinate_walk import CoordinateWalk, coordinate_transition, new_coordinate_walk
 from mcmcdsl.kernels.loop import HEADER, evaluate_rows, new_cycle, record_window
 from mcmcdsl.kernels.metric import Geometry, install
@@ -47,7 +48,9 @@ class Chain:
         self.geometry = Geometry(np.ones(target.dim))
         self.learns_centring = bool(plan.explorer and len(target.hierarchical))
         if self.learns_centring:
-            self.workspace.centring[:, target.hierarchical] = 0  # from here, the neck can be reached
+            self.workspace.centring[:, target.hierarchical] = (
+                NON_CENTRED  # from here, the neck can be reached
+            )
         self._hierarchy = callee(self.workspace.routine("hierarchy") if self.learns_centring else None)
         self.periods = target.periods if target.periods.any() else None
         self.window_width = HEADER + self.state.size + target.dim * (3 if self.learns_centring else 1)

@@ -153,6 +153,7 @@ class Prior(Drawn):
 
     site: Site
     hierarchical: bool = False
+    recurs: bool = False  # whether its location comes from earlier steps of the same series
     sources: tuple[Expr, ...] = ()  # with no law: what that term is made from, to look for cycles in
 
     @property

@@ -31,7 +31,7 @@ def printed_gradient(model, free, rewrites):
             lambda number, details: host.answer(unit.requests[number], details),
         )
         arrays = {key: np.full(length + 1, np.nan) for key, length in host.scratch.items()}
-        arrays = {**host.arrays, **arrays, "#centring": np.ones(2 * target.dim)}
+        arrays = {**host.arrays, **arrays, "#centring": target.workspace().centring.ravel()}
         value = module["run"]([arrays[key] for key in unit.run_arrays], free, slopes, 0)
     return np.append(value, slopes)
 

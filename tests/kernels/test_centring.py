@@ -20,7 +20,7 @@ def test_new_weights_keep_the_state_of_a_recurrence(slope):
     """Here the scale has leapt at the end of the window, as it may while a chain travels."""
     target, options = mcmcdsl.compile(SERIES.format(slope=slope)).compiled, SampleOptions()
     chain = Chain(target, make_plan(target, options), options, 1, 0, np.zeros(1, np.int64))
-    chain.workspace.centring[:] = 1
+    chain.workspace.centring[:] = target.workspace().centring
     random, dim = np.random.default_rng(1), target.dim
     rows = np.zeros((16, chain.window_width))
     window = Window(rows, dim, dim, None)

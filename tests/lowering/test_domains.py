@@ -84,7 +84,7 @@ def test_non_centring_is_an_exact_change_of_variables():
     model, generator = compiled(HIERARCHY), np.random.default_rng(0)
     run, dim = Routines(model), model.compiled.dim
     assert len(model.compiled.hierarchical) == dim - 1
-    run.workspace.centring[:] = generator.uniform(0, 1, (2, dim))
+    run.workspace.centring[:] = generator.uniform(0, 1, (4, dim))
 
     def centred(q):
         return model.target.unconstrain(run.recorded(q))

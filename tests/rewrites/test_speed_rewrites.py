@@ -92,9 +92,11 @@ def test_it_applies_and_changes_nothing(note, text):
     ],
 )
 def test_a_softmax_is_normalised_once(text):
-    model = mcmcdsl.compile(f"{HEADER}prior B: [K, J] ~ Normal(0, 1)\n{text}", DATA)
-    run = model.show("code").split("def run")[1]
-    assert run.count("maximum(t") <= 2 and run.count(" log(") == 1
+    bare, model = (
+        mcmcdsl.compile(f"{HEADER}prior B: [K, J] ~ Normal(0, 1)\n{each}", DATA) for each in ("", text)
+    )
+    priors, run = (each.show("code").split("def run")[1] for each in (bare, model))
+    assert run.count("maximum(t") <= 2 and run.count(" log(") - priors.count(" log(") == 1
     assert_matches_reference(model)
 
 

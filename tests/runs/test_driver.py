@@ -232,3 +232,32 @@ def test_a_sparse_dirichlet_has_mass_where_its_shares_underflow():
 def test_a_long_straight_slope_is_no_flat_direction(prior, is_flat):
     result = run(f"param x: [2]\n{prior}\nprior x[2] ~ Normal(x[1], 1)", draws=100)
     assert ("improper" in " ".join(result.problems)) == is_flat
+
+
+def test_the_upper_tail_of_a_scale_among_few_groups():
+    """The data pins the groups there, and their prior does in the lower tail. A false alarm in 10^4 seeds."""
+    y, t = np.array([-3, 1, 9]), np.exp(np.linspace(-9, 12, 40_001))
+    variance = t**2 + 4
+    mass = t / (25 + t**2) / variance * np.exp(-3 * y.var() / (2 * variance))
+    text = """param mu
+    prior t ~ HalfCauchy(5)
+    prior theta: [3] ~ Normal(mu, t)
+    likelihood [-3, 1, 9] ~ Normal(theta, 2)
+    expect far = t > 29"""
+    found = [run(text, draws=1000).diagnostics["far"].mean[0] for _ in range(80)]
+    assert abs(np.mean(found) / np.average(t > 29, weights=mass) - 1) < 0.2
+
+
+def test_a_smooth_series_is_sampled_in_few_steps():
+    """With weights that suit it badly, this takes up to sixty times as many."""
+    y = np.sin(np.arange(100) / 10) + 0.3 * np.random.default_rng(1).normal(size=100)
+    text = """data y: [T]
+    prior s ~ HalfNormal(1)
+    param x: [T]
+    prior x[1..2] ~ Normal(0, 5)
+    for t in 3..T {
+      let trend[t-2] = 2 * x[t-1] - x[t-2]
+      prior x[t] ~ Normal(trend[t-2], s)
+    }
+    likelihood y ~ Normal(x, 0.3)"""
+    assert np.median([run(text, {"y": y}, chains=1, draws=300).evaluations for _ in range(5)]) < 25_000

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mcmcdsl.kernels.centring import fit_centring, recentre
+from mcmcdsl.kernels.centring import Centring
 from mcmcdsl.kernels.coordinate_walk import CoordinateWalk
 from mcmcdsl.kernels.moves import Sweep
 from mcmcdsl.kernels.state import apply
 from mcmcdsl.kernels.window import Window
 from mcmcdsl.runs.chain import Chain
 from mcmcdsl.runs.options import SampleOptions
-from mcmcdsl.target import Floats
 
 SHORT_WINDOW = 40
 MOST_WINDOWS = 40
@@ -97,20 +96,17 @@ class Pilot:
             return
         coordinates = chain.target.hierarchical
         old = chain.workspace.centring[:, coordinates]
-        new = fit_centring(window, coordinates, old, chain.state.has_gradient)
-        self._recentre(window, old, new)
-        # An explosive recurrence may not find its way back to the same values.
-        if not math.isfinite(apply(chain.state.density, chain.position, np.empty(chain.state.dim))):
-            self._recentre(window, new, old)
+        centring = Centring(window, coordinates, old)
+        # An explosive recurrence may not find its way back to the same values, and then the old ones stay.
+        for weights in (centring.fit(chain.state.has_gradient, chain.target.recurrent), old):
+            centring.restate(weights)
+            chain.workspace.centring[:, coordinates] = weights
+            chain.move_to(window.positions[-1])
+            if math.isfinite(apply(chain.state.density, chain.position, np.empty(chain.state.dim))):
+                break
         if chain.state.has_gradient:
             chain.evaluate_again(window)
         self.level = window.level
-
-    def _recentre(self, window: Window, old: Floats, new: Floats) -> None:
-        chain, coordinates = self.chain, self.chain.target.hierarchical
-        recentre(window, coordinates, old, new)
-        chain.workspace.centring[:, coordinates] = new
-        chain.move_to(window.positions[-1])
 
     def _refuse_drift(self, window: Window) -> None:
         """A chain that is far out is drifting if there is as much mass much further along."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mcmcdsl.kernels.bends import NO_BENDS, Bends, fit_bends, install_bends
+from mcmcdsl.kernels.centring import shares_of_data
 from mcmcdsl.kernels.geometry import (
     DENSE_LIMIT,
     LARGEST_DENSE,
@@ -38,7 +39,7 @@ _TRAVELLING_WINDOW = 16
 _WINDOW_GROWTH = 2.5
 _LENIENT = 1e300  # on the way in, large falls in energy are welcome
 _MOST_GROUPS = 100
-_PINNED = 0.85  # the mean centring weight of elements that owe little to their priors
+_PINNED = 0.85  # the data's mean share in the precision of elements that owe little to their priors
 _SLOPE_RISE = 10  # the most that a scale may span of a straight slope, in log density
 _STRIDES = 20
 _PROBE_DELAY = 100  # a full curvature takes about as long to factorise as dim² / 100 gradients
@@ -162,12 +163,12 @@ def _hierarchy_coordinates(chain: Chain) -> Ints:
     held, dim = [chain.target.hierarchical], chain.state.dim
     if not chain.learns_centring:
         return held[0]
-    weights = chain.workspace.centring[1, held[0]]
-    if weights.mean() > _PINNED and weights.min() > _PINNED / 2:
-        return held[0][:0]
     hierarchy = chain.workspace.routine("hierarchy")
     before, after = np.empty((2, 2 * dim))
     hierarchy(chain.position, before)
+    shares = shares_of_data(chain.workspace.centring[:, held[0]], np.exp(before[dim + held[0]]))
+    if shares.mean() > _PINNED and shares.min() > _PINNED / 2:
+        return held[0][:0]
     others = np.delete(np.arange(dim), held[0])
     for group in np.array_split(others, min(len(others), _MOST_GROUPS) or 1):
         moved = chain.position.copy()
