@@ -36,6 +36,7 @@ class Quencher(Struct):
     reach: FloatPointer  # a start that is so near home in every coordinate is passed over
     crossings: FloatPointer  # of all the cycle's tuned steps
     walks: int
+    glances: int  # draws from the priors, of which the highest is kept as it is
 
 
 def disperse(state: State, draw_prior: Callee, home: FloatPointer, number: int) -> bool:
@@ -64,7 +65,15 @@ def disperse(state: State, draw_prior: Callee, home: FloatPointer, number: int) 
 def quench(quencher: Quencher, first: int, count: int, sweeps: int, out: FloatPointer) -> int:
     """Writes rows of a log density and its state, and returns their number. Each tunes the steps afresh."""
     cycle, state = quencher.cycle, quencher.cycle.state
-    number, made = first, 0
+    out[0] = -math.inf
+    for glance in range(quencher.glances):
+        if (
+            disperse(state, quencher.draw_prior, quencher.home, 2 * glance + 1)
+            and state.point.log_density > out[0]
+        ):
+            out[0] = state.point.log_density
+            copy_position(state.point.position, out[1:], state.size)
+    number, made, glimpsed = first, 0, int(out[0] > -math.inf)
     while (
         made * sweeps + number - first - made < count * sweeps and not state.stop[0]
     ):  # a miss costs a sweep
@@ -78,12 +87,12 @@ def quench(quencher: Quencher, first: int, count: int, sweeps: int, out: FloatPo
                 for k in range(cycle.count):
                     invoke(cycle.addresses[2 * k], cycle.addresses[2 * k + 1])
             refresh(state)
-            row = out[made * (1 + state.size) :]
+            row = out[(glimpsed + made) * (1 + state.size) :]
             row[0] = state.point.log_density
             copy_position(state.point.position, row[1:], state.size)
             made += 1
         number += 1
-    return made
+    return glimpsed + made
 
 
 def find_summits(scout: Scout, first: int, evaluations: int, depth: float) -> None:

@@ -19,13 +19,17 @@ SWEEPS = 30
 
 _MOST_MEASURED = 16
 _ROWS, _SWEEPS_IN_ROW = 120, 3
+_SPIKE = 3.0  # in log density
 _DISTINCT = 3.5  # sds
 _LEAST_WHOLE_SD = 0.25
 
 
-def quenched(chain: Chain, count: int, reach: Floats) -> Floats:
-    """Rows of a log density and the state that has it, from starts beyond the chain's reach."""
-    ends, home = np.empty((count, 1 + chain.state.size)), chain.position.copy()
+def quenched(chain: Chain, count: int, reach: Floats, glances: int = 0) -> Floats:
+    """Rows of a log density and the state that has it, from starts beyond the chain's reach.
+
+    A spike has no slope that leads to it, so the highest of `glances` draws from the priors is added.
+    """
+    ends, home = np.empty((count + 1, 1 + chain.state.size)), chain.position.copy()
     with _on_single_sites(chain) as crossings:
         draw_prior = callee(chain.workspace.routine("draw_prior"))
         quencher = Quencher(
@@ -35,15 +39,17 @@ def quenched(chain: Chain, count: int, reach: Floats) -> Floats:
             reach=reach,
             crossings=crossings,
             walks=len(crossings),
+            glances=glances,
         )
         return ends[: native(quench)(quencher, 1000 * chain.number, count, SWEEPS, ends)]
 
 
 def outside(home: Home, ends: Floats) -> list[Floats]:
-    """The ends that are far from home and not negligibly low: first the highest, then the farthest."""
+    """The ends far above home, or far from it and not negligibly low: the highest, then the farthest."""
     levels, states = ends[:, 0], ends[:, 1:]
     remoteness = home.remoteness(states)
-    chosen = np.flatnonzero((remoteness > 1) & (levels > _lowest_beside(home.window.level, states)))
+    apart = (remoteness > 1) & (levels > _lowest_beside(home.window.level, states))
+    chosen = np.flatnonzero(apart | (levels > home.window.log_densities.max() + _SPIKE))
     if not len(chosen):
         return []
     highest, farthest = chosen[levels[chosen].argmax()], chosen[remoteness[chosen].argmax()]

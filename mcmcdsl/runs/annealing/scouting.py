@@ -29,6 +29,7 @@ _CHAINS_EACH = 2  # the most whose work pays for one scout, so that many cores d
 _GRADIENTS_OF_DRAWS = 150  # a twentieth of the fewest that a chain's draws take
 _SHARE_OF_WARM_UP = 0.08
 _QUENCHES = 3  # for each chain that pays
+_GLANCES = 80  # likewise
 _FEWEST_SITE_MOVES = 15_000
 _SHARE_FOR_QUENCHES = 0.2  # of warm-up's evaluations
 _SMALL = 50  # coordinates
@@ -71,9 +72,11 @@ def suspects(
     if not (count := int(paying * min(_QUENCHES, affordable))):
         return []
 
+    glances = int(paying * _GLANCES) if setting.target.discrete and chains[0].state.size <= _SMALL else 0
+
     def search(chain: Chain) -> list[Floats]:
         home = homes(chain)
-        return outside(home, quenched(chain, count, home.reach()))
+        return outside(home, quenched(chain, count, home.reach(), glances))
 
     ends = setting.each(search, scouts, "scouting", brief)
     ranks = [(rank, k) for k, found in enumerate(ends) for rank in range(len(found))]

@@ -18,6 +18,7 @@ from mcmcdsl.runs.warmup.with_gradients import learn_with_gradients
 _BURN_IN = 500
 _TIME_SHARE = 1 / 3  # of what is left of a time limit
 _COORDINATES_AT_ONCE = 500_000  # a chain that is warming up takes about a kilobyte for each
+_ROUNDING = 1e-13
 _NEAR_OVERFLOW = 1e100
 
 
@@ -111,7 +112,8 @@ def _burn_in(pilot: Pilot) -> None:
     for _ in range(6):
         window = pilot.observe(length, most_rows=100)
         length *= 2
-        if not (abs(window.rise()) > 1.5 * window.later_half().log_densities.std() and pilot.affords(length)):
+        noise = max(1.5 * window.later_half().log_densities.std(), _ROUNDING * abs(window.level))
+        if not (abs(window.rise()) > noise and pilot.affords(length)):
             return
 
 

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from annealed import KNOWN
+from scipy.stats import binom
 
 import mcmcdsl
 from mcmcdsl.resources import models_folder
@@ -75,3 +76,16 @@ def test_a_mixture_needs_no_start():
     for seed in range(5):
         fit = model.sample(seed=seed)
         assert fit.run.sampler == "nuts" and abs(fit.mean("centre")[1] - 21) < 1
+
+
+@pytest.mark.parametrize("chance", [0.1, 0.15])
+def test_an_isolated_state_that_the_prior_draws_is_found(chance):
+    """At the rarer chance, 320 draws miss it in 3 runs of a million."""
+    model = mcmcdsl.compile(
+        f"prior z: [20] ~ Bernoulli({chance})\n"
+        "energy gap = inf if 0 < sum(z) < 3 else 0\nexpect none = sum(z) == 0"
+    )
+    law = binom(20, chance)
+    for _ in range(5):
+        found = model.sample().run.diagnostics["none"]
+        assert abs(found.mean[0] - law.pmf(0) / (law.pmf(0) + law.sf(2))) < 5 * found.mcse[0]
