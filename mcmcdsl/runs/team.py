@@ -32,6 +32,10 @@ class Team:
         self.stop = np.zeros(1, np.int64)  # native loops watch it
         self.deadline = math.inf  # on the clock of time.perf_counter
 
+    def heed_deadline(self) -> None:
+        if time.perf_counter() > self.deadline:
+            self.stop[0] = 1
+
     def run(
         self,
         task: Callable[[Item], bool | None],
@@ -76,8 +80,7 @@ class Team:
                 while not finished.wait(_TICK_SECONDS):
                     tick()
                     helpers.fill(self.cores - sum(not each.is_set() for each in workers))
-                    if time.perf_counter() > self.deadline:
-                        self.stop[0] = 1
+                    self.heed_deadline()
         except BaseException:
             self.stop[0] = 1
             for finished in workers:

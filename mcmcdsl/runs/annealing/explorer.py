@@ -62,7 +62,7 @@ class Explorer(Chain):
             setting.team.stop,
             setting.team.blocks,
         )
-        self.care = care
+        self.care, self.team = care, setting.team
         self.workspace.centring[:], self.workspace.broad[:] = frame.centring, frame.broad
         self.joint = self.use_joint(plan.joint) if plan.joint else None
         walk = None if plan.joint else self.use_sites(target.unproposed)

@@ -125,6 +125,7 @@ def _first_scales(pilot: Explorer, positions: Floats) -> Floats:
 
 
 def _heed_stop(pilot: Explorer) -> None:
+    pilot.team.heed_deadline()
     if pilot.state.stop[0]:
         raise Stopped
     if pilot.blocks.is_late(pilot, working_seconds() > pilot.deadline):
@@ -209,8 +210,9 @@ def _moves_to_forget(pilot: Explorer, population: Population) -> int:
     """Doubles the moves until the particles forget their tilts, or all that they can within their modes."""
     before, made, forgotten = _ranks(population.tilts), 0, 0.0
     while True:
-        pilot.run(move_all, population, made or 1)
-        _heed_stop(pilot)
+        for _ in range(made or 1):  # one at a time, as this may be the thread that hears Ctrl-C
+            pilot.run(move_all, population, 1)
+            _heed_stop(pilot)
         made, earlier = 2 * made or 1, forgotten
         forgotten = 1 - float(before @ _ranks(population.tilts))
         if forgotten > 1 - _FORGOTTEN or made >= _MOST_MOVES:

@@ -166,3 +166,12 @@ def test_errors_cover_the_truth_at_their_nominal_rate(name, sampler):
     within_one, within_two = ((np.abs(scores) < errors).sum(axis=0) for errors in (1, 2))
     print(f"{name}, {sampler}: log Z and the weight within 1 error {within_one}, within 2 {within_two}")
     assert np.all((within_one >= 53) & (within_one <= 83) & (within_two >= 88))
+
+
+@both
+def test_the_time_limit_holds_while_the_path_is_found(sampler):
+    with pytest.warns(mcmcdsl.ConvergenceWarning):
+        run = (
+            mcmcdsl.compile("prior x ~ Normal(0, 1)\nloglik -x^2").sample(sampler=sampler, max_time=1e-9).run
+        )
+    assert run.timed_out and run.shape[1] == 0

@@ -89,3 +89,10 @@ def test_an_isolated_state_that_the_prior_draws_is_found(chance):
     for _ in range(5):
         found = model.sample().run.diagnostics["none"]
         assert abs(found.mean[0] - law.pmf(0) / (law.pmf(0) + law.sf(2))) < 5 * found.mcse[0]
+
+
+def test_modes_that_there_is_no_time_to_weigh_are_reported(monkeypatch):
+    monkeypatch.setattr("mcmcdsl.runs.annealing.reference._TIME_SHARE", 0)
+    with pytest.warns(mcmcdsl.ConvergenceWarning, match="separate modes.*outlast the time limit"):
+        fit = mcmcdsl.compile(KNOWN["double_well"].text).sample(draws=500)
+    assert fit.run.sampler == "nuts" and fit["x"].shape == (4, 500)
