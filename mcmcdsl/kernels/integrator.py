@@ -15,7 +15,8 @@ from mcmcdsl.kernels.state import Point, State, apply
 from mcmcdsl.kernels.vectors import add_scaled, copy
 from mcmcdsl.native.layout import Struct
 
-TOLERANCE = 0.6  # at 3, chains stick in steep tails, and the errors of rare events come out too small
+LOOSE_TOLERANCE = 3.0  # no division of a step makes a jump in the density smaller
+TOLERANCE = 0.6  # with the loose one, chains stick in steep tails, and rare events get too small an error
 
 _DIVERGENT_ERROR = 1000.0
 _PARTS_TO_FIND_WALL = 4
@@ -25,7 +26,7 @@ class Integrator(Struct):
     state: State
     probe: Point
     bender: Bender
-    tolerance: float = TOLERANCE  # the change in energy that one step may make
+    tolerance: float = LOOSE_TOLERANCE  # the change in energy that one step may make
     most_parts: int = 64
     time: float = 0.0  # of one step; negative to go backwards
     kick: float = 0.0

@@ -10,6 +10,7 @@ from scipy import stats
 
 import mcmcdsl
 from mcmcdsl.kernels.bends import Bends, install_bends
+from mcmcdsl.kernels.integrator import TOLERANCE
 from mcmcdsl.kernels.loop import Cycle
 from mcmcdsl.kernels.metric import Geometry
 from mcmcdsl.kernels.state import callee
@@ -64,6 +65,8 @@ def joint_chain(kernel, geometry="diagonal"):
     struct.step.value = 0.8
     if kernel == "fixed duration":
         struct.duration = 2.0
+    if kernel == "nuts":
+        struct.integrator.tolerance = TOLERANCE
     chain.set_geometry(GEOMETRIES[geometry])
     return chain
 
@@ -107,7 +110,6 @@ def test_trajectories_in_bent_coordinates(kernel, geometry):
 def test_a_bend_with_a_wrong_inverse_is_caught(kernel):
     chain, bender = bent_chain(kernel)
     bender.tables[0, -LANES] *= 0.6
-    chain.use_joint(chain.plan.joint).integrator.tolerance = 3  # or most steps would just fail
     assert least_p_value(chain) < FALSE_ALARM
 
 

@@ -40,7 +40,7 @@ class Cooling(Chain):
         self._tilt = self.workspace.routine("tilt")
         if joint:
             nuts = self.use_joint(joint)
-            nuts.max_depth, nuts.integrator.most_parts, nuts.integrator.tolerance = 3, 4, 3.0
+            nuts.max_depth, nuts.integrator.most_parts = 3, 4
             walks = [nuts.step, *self.sweeps]
         else:
             walks = [self.use_sites(target.unproposed), *self.sweeps]

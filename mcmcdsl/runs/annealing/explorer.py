@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mcmcdsl.kernels.coordinate_walk import CoordinateWalk
-from mcmcdsl.kernels.integrator import TOLERANCE
+from mcmcdsl.kernels.integrator import LOOSE_TOLERANCE, TOLERANCE
 from mcmcdsl.kernels.jump import jump_transition, new_jump
 from mcmcdsl.kernels.loop import new_cycle
 from mcmcdsl.kernels.metric import Geometry
@@ -24,7 +24,6 @@ _QUARTER_TURN = math.pi / 2  # after which a normal's draw is independent of the
 _HOT_ACCEPTANCE = 0.82
 _HOT_DEPTH = 5
 _HOT_PARTS = 4
-_HOT_TOLERANCE = 3.0
 _SETTLED_CROSSINGS = 6
 
 
@@ -111,7 +110,7 @@ class Explorer(Chain):
             nuts.max_depth = MAX_DEPTH if at_target and self.periods is None else _HOT_DEPTH
             nuts.step.acceptance = self.care.acceptance if at_target else _HOT_ACCEPTANCE
             nuts.integrator.most_parts = self.care.most_parts if at_target else _HOT_PARTS
-            nuts.integrator.tolerance = TOLERANCE if at_target else _HOT_TOLERANCE
+            nuts.integrator.tolerance = TOLERANCE if at_target and self.target.smooth else LOOSE_TOLERANCE
 
     def tune_afresh(self) -> None:
         """Lets the steps move quickly again."""
