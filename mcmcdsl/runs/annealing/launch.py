@@ -28,7 +28,7 @@ _FIRST_CHAINS = 2
 _THOROUGH = 10  # the effort of scouts, against that of `auto`'s
 _MOST_GRADIENTS, _GRADIENTS_A_DRAW = 20_000, 3
 _QUENCHES = 60
-_MOST_MEASURED = 200  # coordinates; among more, no jump between measured modes would be taken
+_LARGEST_MEASURED = 200  # coordinates; among more, no jump between measured modes would be taken
 
 
 def _launch(
@@ -78,7 +78,7 @@ def _modes(
         )
         search = partial(modes_to_jump_between, starts=places, gradients=gradients)
         return setting.each(search, [first], "scouting", cheap)[0]
-    if state.size > _MOST_MEASURED:
+    if state.size > _LARGEST_MEASURED:
         return []
     return setting.each(partial(measured_modes, starts=places, count=_QUENCHES), [first], "scouting")[0]
 

@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mcmcdsl.kernels.bends import NO_BENDS, Bends, fit_bends, install_bends
-from mcmcdsl.kernels.centring import shares_of_data
+from mcmcdsl.kernels.bends import NO_BENDS, Bends, fit_bends
 from mcmcdsl.kernels.geometry import (
     DENSE_LIMIT,
     LARGEST_DENSE,
@@ -21,16 +20,19 @@ from mcmcdsl.kernels.geometry import (
 from mcmcdsl.kernels.integrator import TOLERANCE
 from mcmcdsl.kernels.metric import Geometry
 from mcmcdsl.kernels.nuts import LONGEST_STEP, MAX_DEPTH, NUTS, Nuts
-from mcmcdsl.kernels.state import apply
 from mcmcdsl.kernels.window import Window, centred
-from mcmcdsl.runs.ascent import ascend
 from mcmcdsl.runs.chain import Chain
-from mcmcdsl.runs.warmup.pilot import MOST_WINDOWS, SHORT_WINDOW, Drifting, Pilot
-from mcmcdsl.target import Floats, Ints
+from mcmcdsl.runs.warmup.climbing import (
+    FLAT_ASPECT,
+    SLOPE_RISE,
+    climb_uphill,
+    on_slope,
+    refuse_ridge,
+    use_metric,
+)
+from mcmcdsl.runs.warmup.pilot import MOST_WINDOWS, SHORT_WINDOW, Pilot
+from mcmcdsl.target import Floats
 
-_RESOLVED_ASPECT = 1e3  # beyond this, one round of probes cannot measure the curvature
-_FLAT_ASPECT = 1e12
-_FAR_ALONG = 1e8
 _NEAR_NORMAL = 0.7  # the mean agreement above which trajectories get a set duration
 _DURATION = 2.0  # past a quarter period, so that draws are antithetic, but their squares barely correlate
 _MOST_DELAY = 0.3  # that is added to it for a skewed coordinate, which turns more slowly
@@ -38,12 +40,7 @@ _LONGEST_CIRCLING = 16
 _TRAVELLING_WINDOW = 16
 _WINDOW_GROWTH = 2.5
 _LENIENT = 1e300  # on the way in, large falls in energy are welcome
-_MOST_GROUPS = 100
-_PINNED = 0.85  # the data's mean share in the precision of elements that owe little to their priors
-_SLOPE_RISE = 10  # the most that a scale may span of a straight slope, in log density
-_STRIDES = 20
 _PROBE_DELAY = 100  # a full curvature takes about as long to factorise as dim² / 100 gradients
-_LEAST_GAIN = 3  # for each dimension; less is what a dive into a funnel gains
 
 
 class _Learned(NamedTuple):
@@ -61,9 +58,9 @@ def learn_with_gradients(pilot: Pilot) -> Iterator[bool]:
     nuts.duration, nuts.step.fixed = 0.0, False
     nuts.step.acceptance, nuts.integrator.most_parts = care.acceptance, care.most_parts
     if care.window:
-        _use(chain, chain.geometry)
+        use_metric(chain, chain.geometry)
     else:
-        _climb(pilot)
+        climb_uphill(pilot)
     fit = yield from _run_windows(pilot, nuts)
     nuts.max_depth, nuts.integrator.tolerance = MAX_DEPTH, TOLERANCE
     if care.window:
@@ -90,7 +87,7 @@ def _run_windows(pilot: Pilot, nuts: Nuts) -> Generator[bool, None, Floats]:
         window = pilot.observe(length)
         due = may_probe and chain.state.evaluations > dim**2 / _PROBE_DELAY
         if due and _agreement(learned, window).mean() < _NEAR_NORMAL:
-            _climb(pilot, LARGEST_DENSE)
+            climb_uphill(pilot, LARGEST_DENSE)
             learned, may_probe, travelling = _from_climb(chain), False, False
             continue
         allowance = pilot.level_noise * (1 + count // 6) + 3 * count
@@ -109,15 +106,10 @@ def _run_windows(pilot: Pilot, nuts: Nuts) -> Generator[bool, None, Floats]:
         learned = _refit(pilot, nuts, window, length, learned, travelling)
         nuts.integrator.tolerance = _LENIENT if travelling else TOLERANCE
         if rise > 20 * pilot.level_noise:
-            _climb(pilot)
+            climb_uphill(pilot)
         if travelling:
             learned = _Learned(chain.geometry, draws=0)
     return np.zeros(1)
-
-
-def _use(chain: Chain, geometry: Geometry, bends: Bends = NO_BENDS) -> None:
-    install_bends(chain.use_joint(NUTS).integrator.bender, bends)
-    chain.set_geometry(geometry)
 
 
 def _from_climb(chain: Chain) -> _Learned:
@@ -135,57 +127,6 @@ def _draws_needed(fit: Floats) -> float:
     return float(10 + 160 * (2 - fit.sum() / len(fit) - fit.min()) ** 2)
 
 
-def _climb(pilot: Pilot, dense_limit: int = DENSE_LIMIT) -> None:
-    """Goes uphill for as long as the mass around the point grows, which keeps it out of a funnel's neck."""
-    chain, dim = pilot.chain, pilot.chain.state.dim
-    strides = _STRIDES if pilot.options.init is None else 0
-    held = _hierarchy_coordinates(chain)
-    summits = ascend(chain.state, chain.periods, strides, _LEAST_GAIN * (dim - len(held)), held, dense_limit)
-    best = summit = next(summits)
-    setbacks = 0
-    for _ in range(MOST_WINDOWS if strides else 0):
-        if (summit.remaining < dim and summit.geometry.aspect < _RESOLVED_ASPECT) or setbacks > 1:
-            break
-        summit = next(summits)
-        _refuse_ridge(pilot, summit.geometry)
-        setbacks += not summit.log_mass > best.log_mass + 1
-        best = summit if summit.log_mass > best.log_mass else best
-    chain.move_to(best.position)
-    _use(chain, best.geometry if best.remaining < 100 * dim else _on_slope(pilot, best.geometry))
-
-
-def _hierarchy_coordinates(chain: Chain) -> Ints:
-    """The elements of hierarchical priors, and the coordinates that their scales depend on.
-
-    These are not climbed: their joint mode is far from their mass, with a scale collapsed or inflated.
-    Elements that their own data pins down have no such mode nearby.
-    """
-    held, dim = [chain.target.hierarchical], chain.state.dim
-    if not chain.learns_centring:
-        return held[0]
-    hierarchy = chain.workspace.routine("hierarchy")
-    before, after = np.empty((2, 2 * dim))
-    hierarchy(chain.position, before)
-    shares = shares_of_data(chain.workspace.centring[:, held[0]], np.exp(before[dim + held[0]]))
-    if shares.mean() > _PINNED and shares.min() > _PINNED / 2:
-        return held[0][:0]
-    others = np.delete(np.arange(dim), held[0])
-    for group in np.array_split(others, min(len(others), _MOST_GROUPS) or 1):
-        moved = chain.position.copy()
-        moved[group] += 0.1
-        hierarchy(moved, after)
-        if (after[dim:] != before[dim:]).any():
-            held.append(group)
-    return np.concatenate(held)
-
-
-def _on_slope(pilot: Pilot, geometry: Geometry) -> Geometry:
-    """On a straight slope the curvature suggests a vast scale, and the gradient gives a safer one."""
-    gradient = np.empty_like(geometry.scales)
-    apply(pilot.chain.state.density, pilot.chain.position, gradient)
-    return Geometry(np.fmin(geometry.scales, _SLOPE_RISE / np.abs(gradient)))
-
-
 def _refit(
     pilot: Pilot, nuts: Nuts, window: Window, draws: int, earlier: _Learned, travelling: bool
 ) -> _Learned:
@@ -196,13 +137,13 @@ def _refit(
     # Only trajectories run in bent coordinates.
     bends = fit_bends(window, x, g) if chain.plan.joint is NUTS and not travelling else NO_BENDS
     scales = fit_scales(x, g, previous, 10, chain.periods)
-    fitted = fit_geometry(x, g, np.fmin(scales, np.fmax(previous, _SLOPE_RISE / slopes)))
+    fitted = fit_geometry(x, g, np.fmin(scales, np.fmax(previous, SLOPE_RISE / slopes)))
     fitted = within_periods(fitted, chain.periods)
-    _refuse_ridge(pilot, fitted)
-    if fitted.aspect > _FLAT_ASPECT:  # the window lay on a straight slope
-        fitted = _on_slope(pilot, earlier.geometry)
+    refuse_ridge(pilot, fitted)
+    if fitted.aspect > FLAT_ASPECT:  # the window lay on a straight slope
+        fitted = on_slope(pilot, earlier.geometry)
     fit = agreement(fitted, x, g)
-    _use(chain, widened(fitted, fit), bends)
+    use_metric(chain, widened(fitted, fit), bends)
     if draws <= SHORT_WINDOW:  # else the metric has changed little
         guess = 0.8 * math.sqrt(fit.mean()) * len(fit) ** -0.25
         nuts.step.value = min(LONGEST_STEP, max(guess, nuts.step.value))
@@ -210,19 +151,3 @@ def _refit(
     nuts.step.crossings[0] = min(10, abs(nuts.step.crossings[0]))
     spreading = (fitted.scales / earlier.geometry.scales).max() > 30
     return _Learned(fitted, 0 if spreading else draws, float(fit.mean()), bends)
-
-
-def _refuse_ridge(pilot: Pilot, geometry: Geometry) -> None:
-    """A direction that is stretched as far as rounding allows is flat, or else a straight slope.
-
-    A prior's exponential tail is such a slope, so with a prior the density must stay level far along it.
-    """
-    if not geometry.aspect > _FLAT_ASPECT:
-        return
-    chain, direction = pilot.chain, geometry.widest_direction()
-    name, step = chain.target.coordinate_name(int(np.abs(direction).argmax())), np.zeros(chain.state.size)
-    step[: len(direction)] = geometry.unwhiten(direction)
-    step *= _FAR_ALONG / np.abs(step).max()
-    here, *ends = (apply(chain.state.density, chain.position + k * step, step.copy()) for k in (0, 1, -1))
-    if name.partition("[")[0] in chain.target.flat or any(end > here - pilot.level_noise for end in ends):
-        raise Drifting(name)
