@@ -156,6 +156,7 @@ def _worthwhile(log_stretches: Floats, dim: int) -> np.ndarray:
     left = np.concatenate([[0.0], log_stretches[order]])  # left[:k + 1] stay uncorrected
     duration = np.exp(np.maximum.accumulate(left))
     stiffness = np.exp(-np.minimum.accumulate(left)) + (dim + np.cumsum(np.expm1(-4 * left))) ** 0.25
-    rank = np.minimum(np.arange(len(order), -1, -1), dim // 4 + 1)  # see Geometry.is_dense
+    rank = np.arange(len(order), -1, -1)
+    rank[rank > dim // 4] = dim // 2  # what a full matrix costs: see Geometry.is_dense
     work = duration * stiffness * (1 + rank / _DIRECTIONS_PER_GRADIENT)
     return order[int(np.argmin(work)) :]
