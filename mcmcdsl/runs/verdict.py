@@ -13,7 +13,7 @@ from mcmcdsl.target import Floats, Variable
 MOST_RHAT = 1.01
 LEAST_ESS = 400
 
-_SD_ERROR = 0.08  # relative
+_SD_ERROR = 0.12  # relative; one draw that raises an sd by a fifth gives 0.15
 _BATCHES = 10
 _APART_RHAT = 1.15
 _OWN_ESS = 40  # of one chain; a chain that is only drifting has far less

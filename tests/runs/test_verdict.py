@@ -32,3 +32,10 @@ def test_a_slowly_changing_amplitude_is_no_mode():
     verdict = verdict_on((-1) ** np.arange(1000) * (BY_CHAIN + np.abs(NOISE[0].cumsum(axis=1)) / 10))
     assert verdict.rhat.value > 1.2
     assert not verdict.shows_separate_modes() and not verdict.chains_are_apart()
+
+
+def test_an_sd_that_one_draw_raises_by_a_fifth_is_unsteady():
+    x = NOISE[0].copy()
+    assert not verdict_on(x).sds_are_unsteady()
+    x[2, 500] = np.sqrt(0.44 * x.size)
+    assert verdict_on(x).sds_are_unsteady()
