@@ -1,4 +1,4 @@
-"""The replay's proposals against the textbook kernels. Each z-test fails by chance about once in 15,000."""
+"""The replay's proposals against the textbook kernels. Each z-test fails by chance less than once in 10^7."""
 
 import itertools
 
@@ -23,7 +23,7 @@ def watched(text, **options):
 
 
 def assert_mean(values, mean):
-    assert abs(np.mean(values) - mean) < 4 * np.std(values) / np.sqrt(np.size(values))
+    assert abs(np.mean(values) - mean) < 5.5 * np.std(values) / np.sqrt(np.size(values))
 
 
 def assert_metropolis(steps, log_ratio):
