@@ -4,9 +4,7 @@ import numpy as np
 
 from mcmcdsl.kernels.bends import NO_BENDS, Bends, install_bends
 from mcmcdsl.kernels.centring import shares_of_data
-from mcmcdsl.kernels.geometry import (
-    DENSE_LIMIT,
-)
+from mcmcdsl.kernels.geometry import DENSE_LIMIT
 from mcmcdsl.kernels.metric import Geometry
 from mcmcdsl.kernels.nuts import NUTS
 from mcmcdsl.kernels.state import apply
