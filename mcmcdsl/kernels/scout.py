@@ -67,6 +67,8 @@ def quench(quencher: Quencher, first: int, count: int, sweeps: int, out: FloatPo
     cycle, state = quencher.cycle, quencher.cycle.state
     out[0] = -math.inf
     for glance in range(quencher.glances):
+        if state.stop[0]:
+            break
         if (
             disperse(state, quencher.draw_prior, quencher.home, 2 * glance + 1)
             and state.point.log_density > out[0]
