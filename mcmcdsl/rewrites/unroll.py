@@ -21,6 +21,13 @@ def unroll(procedure: Procedure) -> Procedure:
     return procedure.mapped(bottom_up(_unrolled))
 
 
+def _limits(node: Expr) -> tuple[int, int]:
+    if not facts(node).indices:
+        return _OUTER
+    costly = isinstance(node, Largest) or has_slow_function(*node.args[:2])
+    return _COSTLY_INNER if costly and _is_in_rows_of_data(node) else _INNER
+
+
 def _is_in_rows_of_data(node: Expr) -> bool:
     """Whether a loop around it runs over data, and so may be long."""
     outer = facts(node).indices
@@ -36,8 +43,7 @@ def _unrolled(node: Expr) -> Expr:
     count = linear(last - first + 1)
     if not count.is_Integer:
         return node
-    costly = (isinstance(node, Largest) or has_slow_function(body, index)) and _is_in_rows_of_data(node)
-    longest, largest = _OUTER if not facts(node).indices else _COSTLY_INNER if costly else _INNER
+    longest, largest = _limits(node)
     if count > longest or (count > 1 and count * facts(body).size > largest):
         return node
     again = bottom_up(_unrolled)  # a range inside may have become fixed

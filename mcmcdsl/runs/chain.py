@@ -47,10 +47,8 @@ class Chain:
         self.position = self.state.point.position[: self.state.size]
         self.geometry = Geometry(np.ones(target.dim))
         self.learns_centring = bool(plan.explorer and len(target.hierarchical))
-        if self.learns_centring:
-            self.workspace.centring[:, target.hierarchical] = (
-                NON_CENTRED  # from here, the neck can be reached
-            )
+        if self.learns_centring:  # from here, a funnel's neck can be reached
+            self.workspace.centring[:, target.hierarchical] = NON_CENTRED
         self._hierarchy = callee(self.workspace.routine("hierarchy") if self.learns_centring else None)
         self.periods = target.periods if target.periods.any() else None
         self.window_width = HEADER + self.state.size + target.dim * (3 if self.learns_centring else 1)
